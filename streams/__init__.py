@@ -1,0 +1,1 @@
+"""kubetide: sizing, placement and cost advice for Kubernetes, streamed on Kafka."""

@@ -1,0 +1,3 @@
+from streams.cli.main import app
+
+app(prog_name="kubetide")

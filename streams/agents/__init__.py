@@ -1,0 +1,1 @@
+"""The worker: Faust agents, tables and checkpoints around the engine."""

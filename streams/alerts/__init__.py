@@ -1,0 +1,1 @@
+"""Conditions that somebody should act on."""

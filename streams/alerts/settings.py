@@ -1,0 +1,5 @@
+from streams.options import Options
+
+
+class AlertSettings(Options):
+    pass

@@ -1,0 +1,1 @@
+"""Kubernetes objects, and what is known of one cluster from them."""

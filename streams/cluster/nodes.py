@@ -1,0 +1,70 @@
+"""Nodes, and the volumes that tie pods to them."""
+
+from msgspec import field
+
+from streams.cluster.metadata import Conditions, Name, Object, Quantities, Shape, check
+from streams.cluster.pods import NodeSelector, Resources
+
+HOSTNAME = "kubernetes.io/hostname"
+# Each current label comes before its legacy form.
+INSTANCE_TYPE = ("node.kubernetes.io/instance-type", "beta.kubernetes.io/instance-type")
+REGION = ("topology.kubernetes.io/region", "failure-domain.beta.kubernetes.io/region")
+ZONE = ("topology.kubernetes.io/zone", "failure-domain.beta.kubernetes.io/zone")
+
+
+class Taint(Shape):
+    key: str = ""
+    value: str = ""
+    effect: str = ""
+
+
+class NodeSpec(Shape):
+    unschedulable: bool = False
+    taints: tuple[Taint, ...] = ()
+    provider_id: str = field(default="", name="providerID")
+
+
+class NodeStatus(Conditions):
+    capacity: Quantities = {}
+    allocatable: Quantities = {}
+
+    def __post_init__(self) -> None:
+        check(self.capacity, self.allocatable)
+
+
+class Node(Object):
+    spec: NodeSpec = field(default_factory=NodeSpec)
+    status: NodeStatus = field(default_factory=NodeStatus)
+
+    def label(self, keys: tuple[str, ...]) -> str:
+        """The value of the first of these labels that the node has, or nothing."""
+        return next((value for key in keys if (value := self.metadata.labels.get(key))), "")
+
+
+class VolumeAffinity(Shape):
+    required: NodeSelector | None = None
+
+
+class VolumeSpec(Shape):
+    capacity: Quantities = {}
+    access_modes: tuple[str, ...] = ()
+    storage_class_name: Name = ""
+    node_affinity: VolumeAffinity | None = None
+
+    def __post_init__(self) -> None:
+        check(self.capacity)
+
+
+class PersistentVolume(Object):
+    spec: VolumeSpec = field(default_factory=VolumeSpec)
+
+
+class ClaimSpec(Shape):
+    volume_name: Name = ""
+    storage_class_name: Name = ""
+    access_modes: tuple[str, ...] = ()
+    resources: Resources = field(default_factory=Resources)
+
+
+class PersistentVolumeClaim(Object):
+    spec: ClaimSpec = field(default_factory=ClaimSpec)

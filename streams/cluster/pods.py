@@ -1,0 +1,233 @@
+"""Pods and pod templates, and the room that they hold."""
+
+from collections import Counter
+
+from msgspec import field
+
+from streams.cluster import quantities
+from streams.cluster.metadata import (
+    Conditions,
+    Metadata,
+    Name,
+    Object,
+    Quantities,
+    Requirement,
+    Selector,
+    Shape,
+    Time,
+    check,
+)
+from streams.cluster.quantities import Amounts
+
+
+class Resources(Shape):
+    requests: Quantities = {}
+    limits: Quantities = {}
+
+    def __post_init__(self) -> None:
+        check(self.requests, self.limits)
+
+    @property
+    def requested(self) -> Amounts:
+        """A limit without a request is the request, as the API server defaults it on Pods."""
+        return quantities.amounts(self.limits | self.requests)
+
+
+class Port(Shape):
+    container_port: int = 0
+    host_port: int = 0
+    host_ip: str = field(default="", name="hostIP")
+    protocol: str = "TCP"
+
+
+class Container(Shape):
+    name: Name = ""
+    image: str = ""
+    resources: Resources = field(default_factory=Resources)
+    ports: tuple[Port, ...] = ()
+    restart_policy: str = ""
+
+
+class Toleration(Shape):
+    key: str = ""
+    operator: str = "Equal"
+    value: str = ""
+    effect: str = ""
+
+
+class NodeTerm(Shape):
+    match_expressions: tuple[Requirement, ...] = ()
+    match_fields: tuple[Requirement, ...] = ()
+
+
+class NodeSelector(Shape):
+    node_selector_terms: tuple[NodeTerm, ...] = ()
+
+
+class NodeAffinity(Shape):
+    required: NodeSelector | None = field(default=None, name="requiredDuringSchedulingIgnoredDuringExecution")
+
+
+class PodTerm(Shape):
+    topology_key: str = ""
+    label_selector: Selector | None = None
+    namespaces: tuple[str, ...] = ()
+    namespace_selector: Selector | None = None
+    match_label_keys: tuple[str, ...] = ()
+    mismatch_label_keys: tuple[str, ...] = ()
+
+
+class PodAffinity(Shape):
+    required: tuple[PodTerm, ...] = field(default=(), name="requiredDuringSchedulingIgnoredDuringExecution")
+
+
+class Affinity(Shape):
+    node_affinity: NodeAffinity | None = None
+    pod_affinity: PodAffinity | None = None
+    pod_anti_affinity: PodAffinity | None = None
+
+
+class Spread(Shape):
+    topology_key: str = ""
+    max_skew: int = 1
+    min_domains: int = 1
+    when_unsatisfiable: str = "DoNotSchedule"
+    label_selector: Selector | None = None
+    match_label_keys: tuple[str, ...] = ()
+    node_affinity_policy: str = "Honor"
+    node_taints_policy: str = "Ignore"
+
+
+class Present(Shape):
+    """A field that matters only by being there."""
+
+
+class Named(Shape):
+    name: Name = ""
+
+
+class EmptyDir(Shape):
+    medium: str = ""
+
+
+class ClaimSource(Shape):
+    claim_name: Name = ""
+
+
+class Volume(Shape):
+    name: Name = ""
+    empty_dir: EmptyDir | None = None
+    host_path: Present | None = None
+    ephemeral: Present | None = None
+    persistent_volume_claim: ClaimSource | None = None
+
+
+class PodSpec(Shape):
+    containers: tuple[Container, ...] = ()
+    init_containers: tuple[Container, ...] = ()
+    resources: Resources | None = None
+    overhead: Quantities = {}
+    node_name: Name = ""
+    node_selector: dict[str, str] = {}
+    affinity: Affinity | None = None
+    tolerations: tuple[Toleration, ...] = ()
+    topology_spread_constraints: tuple[Spread, ...] = ()
+    host_network: bool = False
+    priority: int | None = None
+    priority_class_name: Name = ""
+    scheduler_name: Name = "default-scheduler"
+    scheduling_gates: tuple[Named, ...] = ()
+    resource_claims: tuple[Named, ...] = ()
+    volumes: tuple[Volume, ...] = ()
+
+    def __post_init__(self) -> None:
+        check(self.overhead)
+
+    @property
+    def sidecars(self) -> tuple[Container, ...]:
+        return tuple(container for container in self.init_containers if container.restart_policy == "Always")
+
+    def effective_requests(self, resized: dict[str, Amounts] | None = None) -> Amounts:
+        """What the scheduler reserves. `resized` replaces the requests of the containers that it names."""
+
+        def requested(container: Container) -> Amounts:
+            return resized[container.name] if resized and container.name in resized else container.resources.requested
+
+        if len(self.containers) == 1 and not (self.init_containers or self.resources or self.overhead):
+            return requested(self.containers[0])
+        steady: Counter[str] = Counter()
+        startup: Counter[str] = Counter()
+        for container in self.init_containers:
+            if container.restart_policy == "Always":
+                steady.update(requested(container))
+            else:
+                startup |= steady + Counter(requested(container))
+        for container in self.containers:
+            steady.update(requested(container))
+        total = dict(steady | startup)
+        if self.resources:
+            total |= quantities.amounts(self.resources.requests)
+        return dict(Counter(total) + Counter(quantities.amounts(self.overhead)))
+
+
+class Run(Shape):
+    reason: Name = ""
+    started_at: Time | None = None
+    finished_at: Time | None = None
+
+
+class ContainerState(Shape):
+    waiting: Run | None = None
+    running: Run | None = None
+    terminated: Run | None = None
+
+
+class ContainerStatus(Shape):
+    name: Name = ""
+    restart_count: int = 0
+    state: ContainerState | None = None
+    last_state: ContainerState | None = None
+    resources: Resources | None = None
+    allocated_resources: Quantities = {}
+
+    def __post_init__(self) -> None:
+        check(self.allocated_resources)
+
+
+class PodStatus(Conditions):
+    phase: str = ""
+    reason: Name = ""
+    qos_class: str = ""
+    start_time: Time | None = None
+    nominated_node_name: Name = ""
+    container_statuses: tuple[ContainerStatus, ...] = ()
+    init_container_statuses: tuple[ContainerStatus, ...] = ()
+
+
+class PodTemplate(Shape):
+    metadata: Metadata = field(default_factory=Metadata)
+    spec: PodSpec = field(default_factory=PodSpec)
+
+
+class Pod(Object):
+    spec: PodSpec = field(default_factory=PodSpec)
+    status: PodStatus = field(default_factory=PodStatus)
+
+    @property
+    def finished(self) -> bool:
+        """A finished pod holds nothing; a bound one that is pending or terminating holds everything."""
+        return self.status.phase in ("Succeeded", "Failed")
+
+    def effective_requests(self) -> Amounts:
+        """During an in-place resize, a container holds the larger of its old and new size."""
+        resized = {}
+        for status in self.status.container_statuses + self.status.init_container_statuses:
+            if status.resources:
+                held = Counter(quantities.amounts(status.resources.requests))
+                resized[status.name] = held | Counter(quantities.amounts(status.allocated_resources))
+        pending = resized and self.status.condition("PodResizePending")
+        if resized and not (pending and pending.reason == "Infeasible"):
+            for container in self.spec.containers + self.spec.init_containers:
+                if container.name in resized:
+                    resized[container.name] |= Counter(container.resources.requested)
+        return self.spec.effective_requests({name: dict(held) for name, held in resized.items()})

@@ -1,0 +1,1 @@
+"""Who pays for each hour."""

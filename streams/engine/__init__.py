@@ -1,0 +1,1 @@
+"""Joins the advisors for one cluster: batches in, messages out, with no I/O and no clock."""

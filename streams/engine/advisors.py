@@ -1,0 +1,25 @@
+"""The order in which advice is worked out. Later advisors read what earlier ones said, so that the outputs agree."""
+
+from streams.alerts.advisor import Alerts
+from streams.costs.advisor import Costs
+from streams.placement.advisor import Placement
+from streams.prices.book import PriceBook
+from streams.savings.advisor import Savings
+from streams.settings import Settings
+from streams.sizing.advisor import Sizing
+from streams.view import Sections, View
+
+
+class Advisors:
+    def __init__(self, settings: Settings, placements: bool) -> None:
+        prices = PriceBook(settings.prices)
+        self._sizing = Sizing(settings.replicas, settings.resources, settings.sizing)
+        self._placement = Placement(settings.evictions, settings.scale_ups, settings.node_groups, prices, placements)
+        self._costs = Costs(settings.costs, prices)
+        self._savings = Savings(settings.evictions, settings.node_groups, prices)
+        self._alerts = Alerts(settings.alerts, prices)
+
+    def advise(self, view: View) -> Sections:
+        sections = self._sizing.advise(view) | self._placement.advise(view) | self._costs.advise(view)
+        sections |= self._savings.advise(view, sections)
+        return sections | self._alerts.advise(view, sections)

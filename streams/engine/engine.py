@@ -1,0 +1,99 @@
+"""One cluster's state and advice. The worker, `analyze` and `backtest` all drive this."""
+
+import math
+from collections import Counter
+
+import msgspec
+
+from streams.cluster.inventory import Inventory
+from streams.cluster.snapshot import Snapshot
+from streams.decoding.batch import Batch
+from streams.engine.advisors import Advisors
+from streams.engine.ledger import HEARTBEAT_SECONDS, Ledger, Publication
+from streams.settings import Settings
+from streams.units import DAY, HOUR
+from streams.view import View
+from streams.windows.history import History
+
+
+class Engine:
+    def __init__(self, cluster: str, settings: Settings, placements: bool = False) -> None:
+        self.cluster = cluster
+        self.since = math.inf
+        """The time of the first event."""
+        self.now = 0.0
+        """The time of the newest."""
+        self.ledger = Ledger()
+        self.history = History(settings.history)
+        self._settings = settings
+        self._inventory = Inventory()
+        self._snapshot: Snapshot | None = None
+        self._advisors = Advisors(settings, placements)
+        self._objects_changed_from = 0.0
+        self._swept_at = 0.0
+        self._expired_to = 0
+
+    def add(self, batch: Batch) -> Counter[tuple[str, str]]:
+        """Returns how many samples and objects met each outcome."""
+        outcomes: Counter[tuple[str, str]] = Counter()
+        for seen in batch.sightings:
+            if not self._inventory.add(seen, self._settings.history.max_objects):
+                outcomes["object", "over_limit"] += 1
+                continue
+            outcomes["object", "used"] += 1
+            self.since, self.now = min(self.since, seen.time), max(self.now, seen.time)
+            self._objects_changed_from, self._snapshot = min(self._objects_changed_from, seen.time), None
+        if batch.samples:
+            outcomes.update({("sample", name): count for name, count in self.history.add(batch.samples).items()})
+            self.since, self.now = min(self.since, batch.samples.time.min()), max(self.now, self.history.newest)
+            if self.history.overfull:
+                self._settle()
+        return +outcomes
+
+    def _settle(self) -> Snapshot:
+        first_hour = int(self.now // HOUR) - self._settings.history.days * DAY // HOUR
+        if first_hour > self._expired_to:
+            if self._snapshot is None:  # samples must meet their pods before those are forgotten
+                self.history.settle(Snapshot(self._inventory, self._settings.history.group_label))
+            self._expired_to = first_hour
+            self.ledger.close(first_hour)
+            if self._inventory.expire(first_hour * HOUR):
+                self._snapshot = None
+        if self._snapshot is None:
+            self._snapshot = Snapshot(self._inventory, self._settings.history.group_label)
+        self.history.settle(self._snapshot)
+        return self._snapshot
+
+    def view(self, exact: bool = True) -> View:
+        snapshot, first_hour = self._settle(), self._expired_to
+        since, changed = float(self.since), self._objects_changed_from
+        return View(self.cluster, self.now, since, first_hour, snapshot, self.history, changed, exact)
+
+    def sweep(self, settled: bool) -> list[Publication]:
+        """What to publish now. Once the input has `settled`, that is everything that differs at all."""
+        if not self.now:
+            return []
+        heartbeat = self.now // HEARTBEAT_SECONDS > self._swept_at // HEARTBEAT_SECONDS
+        sections = self._advisors.advise(self.view(exact=settled or heartbeat))
+        if not self._swept_at:  # a first sweep gives every section that has anything in it
+            sections = {name: {} for name in self.ledger.sections} | sections
+        self._swept_at, self._objects_changed_from, self.history.changed_from = self.now, math.inf, math.inf
+        return self.ledger.news(sections, self.now, settled)
+
+    def save(self) -> dict[str, bytes | None]:
+        """The parts of the state that changed since the last call; None for one that is gone."""
+        parts: dict[str, bytes | None] = {"clock": msgspec.msgpack.encode((float(self.since), self.now))}
+        for owner, saved in (("objects", self._inventory), ("usage", self.history), ("ledger", self.ledger)):
+            parts |= {f"{owner}/{name}": part for name, part in saved.save().items()}
+        return parts
+
+    def load(self, name: str, part: bytes) -> None:
+        match name.split("/", 1):
+            case ["objects", inner]:
+                self._inventory.load(inner, part)
+            case ["usage", inner]:
+                self.history.load(inner, part)
+            case ["ledger", inner]:
+                self.ledger.load(inner, part)
+            case _:
+                self.since, self.now = msgspec.msgpack.decode(part, type=tuple[float, float])

@@ -1,0 +1,140 @@
+"""What has been published for one cluster, and so what is news."""
+
+import hashlib
+import math
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+import msgspec
+
+from streams.events.alerts import Alert
+from streams.events.base import Advice, Message, moment
+from streams.events.outputs import TOPICS
+from streams.units import MINUTE
+from streams.view import Sections
+
+HEARTBEAT_SECONDS = 30 * MINUTE
+"""Every message is brought up to date this often, in event time. Advice must be valid for longer."""
+
+
+class Entry(msgspec.Struct, array_like=True, frozen=True, gc=False):
+    type: str
+    gist: bytes = b""
+    """Digests. Empty where it is unknown what the topic holds."""
+    whole: bytes = b""
+    renew_at: float = math.inf
+    firing: bytes = b""
+    """A firing alert in full, from which its resolution is made."""
+
+
+Entries = dict[str, dict[str, Entry]]
+"""By section and id."""
+
+
+class Publication(NamedTuple):
+    section: str
+    id: str
+    type: str
+    time: float
+    message: Message | None
+    """None withdraws the id."""
+    value: bytes | None
+
+    @property
+    def topic(self) -> str:
+        return self.section.partition("/")[0]
+
+
+def _digest(data: bytes) -> bytes:
+    return hashlib.blake2b(data, digest_size=8).digest()
+
+
+class Ledger:
+    def __init__(self) -> None:
+        self._entries: Entries = {}
+        self._shown: dict[str, Mapping[str, Message]] = {}
+        self._held_back: dict[str, dict[str, Message]] = {}
+        self._unsaved: set[str] = set()
+
+    def news(self, sections: Sections, now: float, settled: bool) -> list[Publication]:
+        """Real changes and due heartbeats; once the input has `settled`, whatever differs at all."""
+        news = [item for name, messages in sections.items() for item in self._section(name, messages, now, settled)]
+        if settled:
+            for name in self._held_back.keys() - sections.keys():
+                news += filter(None, (self._compare(name, m, now, settled) for m in self._held_back[name].values()))
+            self._held_back.clear()
+        self._unsaved.update(item.section for item in news)
+        return news
+
+    def _section(self, name: str, messages: Mapping[str, Message], now: float, settled: bool) -> Iterator[Publication]:
+        entries, shown = self._entries.setdefault(name, {}), {} if settled else self._shown.get(name, {})
+        held_back = self._held_back.setdefault(name, {})
+        for key, message in messages.items():
+            if shown.get(key) is not message:
+                if publication := self._compare(name, message, now, settled):
+                    held_back.pop(key, None)
+                    yield publication
+                else:
+                    held_back[key] = message
+        for key in sorted(entries.keys() - messages.keys()) if len(entries) != len(messages) else ():
+            entry = entries.pop(key)
+            held_back.pop(key, None)
+            resolution = Alert.model_validate_json(entry.firing).resolved(moment(now)) if entry.firing else None
+            yield Publication(name, key, entry.type, now, resolution, resolution.encode() if resolution else None)
+        if not name.partition("/")[2].isdigit():  # an hour's section is rarely shown again, and there are many
+            self._shown[name] = dict(messages)
+
+    def _compare(self, section: str, message: Message, now: float, settled: bool) -> Publication | None:
+        entry, gist = self._entries[section].get(message.id), _digest(message.gist())
+        if entry and entry.gist == gist and now < entry.renew_at and not settled:
+            return None
+        value = message.encode()
+        if entry and entry.whole == _digest(value):
+            return None
+        valid_until = message.valid_until.timestamp() if isinstance(message, Advice) else now + 2 * HEARTBEAT_SECONDS
+        firing = value if isinstance(message, Alert) else b""
+        # The last sweep of the heartbeat before `valid_until` must already renew it.
+        renew_at = valid_until - 1.5 * HEARTBEAT_SECONDS
+        self._entries[section][message.id] = Entry(message.type, gist, _digest(value), renew_at, firing)
+        assert TOPICS[type(message)] == section.partition("/")[0]
+        return Publication(section, message.id, message.type, now, message, value)
+
+    def doubt(self, entries: Entries) -> None:
+        """Notes ids whose published state is unknown. The next sweep publishes or withdraws each."""
+        for name, doubted in entries.items():
+            self._entries.setdefault(name, {}).update(doubted)
+            self._shown.pop(name, None)
+            self._unsaved.add(name)
+
+    def close(self, before_hour: int) -> None:
+        """Forgets the sections of earlier hours, and leaves their messages standing."""
+        for name in list(self._entries):
+            if (hour := name.partition("/")[2]).isdigit() and int(hour) < before_hour:
+                del self._entries[name]
+                self._held_back.pop(name, None)
+                self._unsaved.add(name)
+
+    @property
+    def sections(self) -> list[str]:
+        return list(self._entries)
+
+    def save(self) -> dict[str, bytes | None]:
+        """The sections that changed since the last call; None for one that is gone."""
+        unsaved, self._unsaved = self._unsaved, set()
+        return {
+            name: msgspec.msgpack.encode(self._entries[name]) if self._entries.get(name) else None for name in unsaved
+        }
+
+    def load(self, name: str, part: bytes) -> None:
+        self._entries[name] = msgspec.msgpack.decode(part, type=dict[str, Entry])
+
+
+def doubts(news: list[Publication]) -> Entries:
+    """What a successor must doubt if these are published and no checkpoint follows."""
+    entries: Entries = {}
+    for item in news:
+        firing = b""
+        if isinstance(alert := item.message, Alert):
+            firing = alert.model_copy(update={"status": "firing"}).encode()
+        entries.setdefault(item.section, {})[item.id] = Entry(item.type, firing=firing)
+    return entries

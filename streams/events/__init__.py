@@ -1,0 +1,1 @@
+"""The messages that kubetide reads and publishes; the source of schemas/."""

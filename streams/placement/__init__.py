@@ -1,0 +1,1 @@
+"""Drains and scale-ups, on one model of the scheduler."""

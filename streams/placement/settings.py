@@ -1,0 +1,13 @@
+from streams.options import Options
+
+
+class EvictionSettings(Options):
+    pass
+
+
+class ScaleUpSettings(Options):
+    pass
+
+
+class NodeGroupSettings(Options):
+    pass

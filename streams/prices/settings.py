@@ -1,0 +1,5 @@
+from streams.options import Options
+
+
+class PriceSettings(Options):
+    pass

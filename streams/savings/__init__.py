@@ -1,0 +1,1 @@
+"""What following the advice would take off the bill."""

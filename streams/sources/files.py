@@ -1,0 +1,164 @@
+"""Files as people save them (JSON, JSON Lines, YAML or CSV, gzipped or not) into messages, a part at a time."""
+
+import contextlib
+import gzip
+import io
+import itertools
+import json
+import re
+import sys
+import zlib
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import IO, Any
+
+import charset_normalizer
+import orjson
+
+from streams.decoding.batch import BadInputError
+from streams.sources import tables, yaml_text
+from streams.units import GIB, MIB
+
+MAX_DOCUMENT_CHARACTERS = GIB
+# Real data shrinks by far less. Deflate's limit, which a bomb approaches, is 1032.
+MAX_GZIP_RATIO = 600
+_GZIP_GRACE_BYTES = 16 * MIB
+_HEAD_BYTES = 65_536
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+_SPACE = re.compile(r"\s*")
+
+Line = tuple[int, Any]
+"""A line number and the message that starts there, or the `BadInputError` that says why there is none."""
+
+
+class UnreadableError(Exception):
+    """Nothing more can be had from a file."""
+
+
+class _Metered(io.RawIOBase):
+    """Reports each read. Reads fill their buffer even from a pipe, so that a peek sees the whole head."""
+
+    def __init__(self, stream: IO[bytes] | gzip.GzipFile, report: Callable[[int], None]) -> None:
+        self._stream, self._report = stream, report
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        data = self._stream.read(len(buffer))
+        buffer[: len(data)] = data
+        self._report(len(data))
+        return len(data)
+
+
+def messages(name: str, advance: Callable[[int], None] = lambda _: None) -> Iterator[Line]:
+    """`-` is standard input. `advance` is told of the bytes read."""
+    with _opened(name, advance) as stream:
+        yield from _parsed(stream)
+
+
+def yaml_documents(path: Path) -> Iterator[Any]:
+    with _opened(str(path), lambda _: None) as stream:
+        yield from (document for _, document in yaml_text.documents(_whole(_lines(stream), yaml_text.MAX_CHARACTERS)))
+
+
+@contextlib.contextmanager
+def _opened(name: str, advance: Callable[[int], None]) -> Iterator[IO[str]]:
+    try:
+        with contextlib.nullcontext(sys.stdin.buffer) if name == "-" else Path(name).open("rb") as stream:
+            yield _text(_expanded(stream, advance))
+    except OSError as error:
+        raise UnreadableError(f"{name}: {error.strerror or error}") from None
+    except (BadInputError, EOFError, zlib.error) as error:
+        raise UnreadableError(f"{name}: {error}") from None
+
+
+def _expanded(stream: IO[bytes], advance: Callable[[int], None]) -> io.BufferedReader:
+    allowance = _GZIP_GRACE_BYTES
+
+    def earn(size: int) -> None:
+        nonlocal allowance
+        allowance += size * MAX_GZIP_RATIO
+        advance(size)
+
+    def spend(size: int) -> None:
+        nonlocal allowance
+        if (allowance := allowance - size) < 0:
+            raise BadInputError(f"expands more than {MAX_GZIP_RATIO} times; if that is right, unzip it first")
+
+    stored: io.BufferedReader = io.BufferedReader(_Metered(stream, earn), _HEAD_BYTES)
+    if stored.peek(2)[:2] != b"\x1f\x8b":
+        return stored
+    return io.BufferedReader(_Metered(gzip.GzipFile(fileobj=stored), spend), _HEAD_BYTES)
+
+
+def _text(stream: io.BufferedReader) -> IO[str]:
+    match = charset_normalizer.from_bytes(stream.peek(_HEAD_BYTES), threshold=1, cp_isolation=_ENCODINGS).best()
+    if match is None:
+        raise BadInputError("is not text; give JSON, JSON Lines, YAML or CSV")
+    encoding = "utf_8_sig" if match.encoding == "utf_8" else match.encoding
+    # A stray byte then costs its own record, not the file.
+    return io.TextIOWrapper(stream, encoding, errors="surrogateescape")
+
+
+def _lines(stream: IO[str]) -> Iterator[str]:
+    while line := stream.readline(MAX_DOCUMENT_CHARACTERS):
+        if len(line) == MAX_DOCUMENT_CHARACTERS:
+            raise BadInputError("has a line of over 1 GiB; split it into smaller messages")
+        yield line
+
+
+def _whole(lines: Iterator[str], limit: int) -> str:
+    whole = io.StringIO()
+    for line in lines:
+        if whole.write(line) and whole.tell() > limit:
+            raise BadInputError(f"is one document of over {limit // MIB:,} MiB; save it as JSON Lines")
+    return whole.getvalue()
+
+
+def _parsed(stream: IO[str]) -> Iterator[Line]:
+    rest = _lines(stream)
+    head = list(itertools.islice(rest, tables.MAX_TITLE_LINES))
+    filled = [line.strip() for line in head if not line.isspace()]
+    lines = itertools.chain(head, rest)
+    if filled and filled[0].startswith(("{", "[")):
+        one_a_line = filled[0].endswith(("}", "]")) or any(line.startswith("{") and _is_json(line) for line in head)
+        if one_a_line and not filled[0].endswith(("{", "[")):
+            return _json_lines(lines, alone=len(filled) == 1)
+        return _json_documents(_whole(lines, MAX_DOCUMENT_CHARACTERS))
+    if header := tables.find_header(head):
+        return tables.rows(lines, header)
+    return yaml_text.documents(_whole(lines, yaml_text.MAX_CHARACTERS))
+
+
+def _is_json(line: str) -> bool:
+    with contextlib.suppress(orjson.JSONDecodeError):
+        return bool(orjson.loads(line))
+    return False
+
+
+def _json_lines(lines: Iterator[str], alone: bool) -> Iterator[Line]:
+    for number, line in enumerate(lines, start=1):
+        try:
+            yield number, orjson.loads(line)
+        except orjson.JSONDecodeError as error:
+            fault = BadInputError(f"not valid JSON in UTF-8 ({error.msg}, at character {error.pos + 1})")
+            if alone and not line.isspace():
+                raise fault from None
+            if not line.isspace():
+                yield number, fault
+
+
+def _json_documents(whole: str) -> Iterator[Line]:
+    """One or many, as `kubectl get --watch -o json` prints them."""
+    position, line, decoder = 0, 1, json.JSONDecoder()
+    while (start := _SPACE.match(whole, position).end()) < len(whole):  # type: ignore[union-attr]
+        line += whole.count("\n", position, start)
+        try:
+            message, position = decoder.raw_decode(whole, start)
+        except json.JSONDecodeError as error:
+            raise BadInputError(f"line {error.lineno}, column {error.colno}: not valid JSON ({error.msg})") from None
+        except (RecursionError, ValueError):
+            raise BadInputError(f"line {line}: the JSON is nested too deeply, or has an endless number") from None
+        yield line, message
+        line += whole.count("\n", start, position)

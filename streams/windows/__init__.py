@@ -1,0 +1,1 @@
+"""Rolling windows of usage, which samples fill in any order."""

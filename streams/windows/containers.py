@@ -1,0 +1,130 @@
+"""The containers that samples name, and the series that each belongs to.
+
+A row is one container of one pod. A series is all the rows of one container name in one workload.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from streams.cluster.snapshot import Snapshot, WorkloadKey
+from streams.windows import packing
+from streams.windows.hour import Attribution
+from streams.windows.numbering import Numbering, grown
+from streams.windows.samples import Floats, Indices, Source
+
+
+class Row(NamedTuple):
+    namespace: str
+    pod: str
+    container: str
+
+
+class Series(NamedTuple):
+    workload: WorkloadKey
+    container: str
+
+
+class _Names(NamedTuple):
+    rows: list[Row | None]
+    hints: dict[int, str]
+    series: list[Series | None]
+    series_of_row: Indices
+
+
+class Containers:
+    def __init__(self, limit: int) -> None:
+        self.rows: Numbering[Row] = Numbering()
+        self.series: Numbering[Series] = Numbering()
+        self.attribution = Attribution()
+        self.first: Floats = np.zeros(0)
+        """By row, the time of its first sample, however old."""
+        self.last: Floats = np.zeros(0)
+        self.revision = 0
+        """Changes whenever a row gets a series or loses one."""
+        self._limit = limit
+        self._hints: dict[int, str] = {}
+        self._by_name: dict[str, int] = {}
+        self._unattributed: set[int] = set()
+        self._snapshot: Snapshot | None = None
+        self._names_saved = True
+
+    def rows_of(self, names: list[str]) -> Indices:
+        """The row of each `Source` name; -1 past the limit."""
+        rows = list(map(self._by_name.get, names))
+        if None in rows:
+            rows = [self._enrol(name) if row is None else row for name, row in zip(names, rows, strict=True)]
+            self._reserve()
+        return np.array(rows, np.intp)
+
+    def _enrol(self, name: str) -> int:
+        source = Source.of(name)
+        key = Row(source.namespace, source.pod, source.container)
+        if key not in self.rows.numbers and len(self.rows.numbers) >= self._limit:
+            return -1
+        row = self._by_name[name] = self.rows.number(key)
+        if source.workload > self._hints.get(row, ""):  # a fixed choice, should samples disagree
+            self._hints[row] = source.workload
+        self._unattributed.add(row)
+        self._names_saved = False
+        return row
+
+    def _reserve(self) -> None:
+        count = len(self.rows.keys)
+        self.first, self.last = grown(self.first, count, np.inf), grown(self.last, count)
+        self.attribution.series = grown(self.attribution.series, count, -1)
+
+    def note_times(self, rows: Indices, time: Floats) -> None:
+        np.minimum.at(self.first, rows, time)
+        np.maximum.at(self.last, rows, time)
+
+    def attribute(self, snapshot: Snapshot) -> list[tuple[int, float]]:
+        """Brings owners and start-ups up to date. Returns the rows that changed, each with the time from which."""
+        rows = self._unattributed if snapshot is self._snapshot else self.rows.numbers.values()
+        changes, known = [], self.attribution
+        for row in rows:
+            key = self.rows.keys[row]
+            assert key is not None
+            owner = snapshot.owners.get(key[:2])
+            if owner is None and row in self._hints:
+                owner = WorkloadKey(key.namespace, *self._hints[row].split("/"))
+            # Without news of its owner, a container stays where it was: history outlives the Pod object.
+            if owner and (series := self.series.number(Series(owner, key.container))) != known.series[row]:
+                known.series[row] = series
+                self.revision += 1
+                self._names_saved = False
+                changes.append((row, self.first[row]))
+            if (spans := snapshot.startups.get(key[:2], [])) != known.startups.get(row, []):
+                changes.append((row, min(set(spans) ^ set(known.startups.get(row, [])), default=(0, 0))[0]))
+                known.startups[row] = spans
+        self._snapshot, self._unattributed = snapshot, set()
+        return changes
+
+    def keep(self, rows: Indices, series: Indices) -> list[int]:
+        """Forgets all but these rows, their series and the further series given. Returns the series forgotten."""
+        if freed := self.rows.keep(rows.tolist()):
+            self.first[freed], self.last[freed], self.attribution.series[freed] = np.inf, 0, -1
+            for row in freed:
+                self._hints.pop(row, None)
+                self.attribution.startups.pop(row, None)
+            self._unattributed.difference_update(freed)
+            self._by_name = {name: row for name, row in self._by_name.items() if self.rows.keys[row]}
+        forgotten = self.series.keep(np.union1d(series, self.attribution.series).tolist())
+        if freed or forgotten:
+            self.revision += 1
+            self._names_saved = False
+        return forgotten
+
+    def save(self) -> dict[str, bytes]:
+        parts = {"times": packing.pack((self.first, self.last))}
+        if not self._names_saved:
+            parts["names"] = packing.pack((self.rows.keys, self._hints, self.series.keys, self.attribution.series))
+        self._names_saved = True
+        return parts
+
+    def load(self, name: str, part: bytes) -> None:
+        if name == "times":
+            self.first, self.last = packing.unpack(part, tuple[Floats, Floats])
+        else:
+            rows, self._hints, series, self.attribution.series = packing.unpack(part, _Names)
+            self.rows, self.series = Numbering(rows), Numbering(series)

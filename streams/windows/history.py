@@ -1,0 +1,192 @@
+"""A cluster's rolling window of usage, hour by hour. Its clock is the newest sample, so silence erases nothing."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator
+from typing import Literal
+
+import numpy as np
+
+from streams.cluster.snapshot import Snapshot
+from streams.units import HOUR, MINUTE
+from streams.windows import packing, readings
+from streams.windows.containers import Containers
+from streams.windows.histograms import CpuHistograms
+from streams.windows.hour import Grid, Hour, Sums
+from streams.windows.readings import LEAD_MINUTES, Readings
+from streams.windows.samples import Indices, Samples
+from streams.windows.settings import HistorySettings
+
+_ALWAYS_OPEN_HOURS = 3
+# Advisors read `changed_from` to learn what to work out again. This value means everything.
+EVERYTHING = 0
+
+
+class History:
+    def __init__(self, settings: HistorySettings) -> None:
+        self.containers = Containers(settings.max_containers)
+        self.hours: dict[int, Hour] = {}
+        """By hours since 1970, least recently written first. One may lie ahead of `newest`."""
+        self.newest = 0.0
+        """The time of the newest sample."""
+        self.changed_from: float = EVERYTHING
+        """The earliest hour whose sums have changed since the last sweep; infinite if none has."""
+        self._settings = settings
+        self._sealed_cpu = CpuHistograms()
+        self._cpu_before: tuple[int, CpuHistograms] | None = None
+        self._open_container_hours = 0
+        self._expired_to = 0
+        self._unsaved: set[int] = set()
+        self._cpu_saved = True
+
+    @property
+    def first_hour(self) -> int:
+        """Where the window starts."""
+        return int(self.newest // HOUR) - self._settings.days * 24
+
+    def add(self, samples: Samples) -> Counter[str]:
+        """Returns how many samples met each outcome."""
+        rows, time = self.containers.rows_of(samples.names)[samples.codes], samples.time
+        cpu, memory = readings.cpu_slots(time, samples.cpu_cores), readings.memory_slots(samples.memory_bytes)
+        minute = (time // MINUTE).astype(np.intp)
+        late, refused = minute < self.first_hour * 60, rows < 0
+        if not (kept := ~(late | refused)).all():
+            rows, time, minute, cpu, memory = rows[kept], time[kept], minute[kept], cpu[kept], memory[kept]
+        if len(rows):
+            self.newest = max(self.newest, float(time.max()))
+            self.containers.note_times(rows, time)
+        for number, which in _by_hour(minute):
+            hour = self.hours.pop(number) if number in self.hours else Hour(number, self.containers.attribution)
+            self.hours[number] = hour
+            self._open_container_hours -= len(hour.readings.rows)
+            hour.readings.add(rows[which], minute[which] - number * 60 + LEAD_MINUTES, cpu[which], memory[which])
+            self._open_container_hours += len(hour.readings.rows)
+            self._unsaved.add(number)
+            self._changed(hour)
+        return Counter(used=len(rows), too_late=int(late.sum()), over_limit=int((refused & ~late).sum()))
+
+    def _changed(self, hour: Hour) -> None:
+        hour.forget_sums()
+        self.changed_from = min(self.changed_from, hour.number)
+        if self._cpu_before and hour.number < self._cpu_before[0]:
+            self._cpu_before = None
+
+    @property
+    def overfull(self) -> bool:
+        """Whether `settle` is due even if no sweep is."""
+        spare = _ALWAYS_OPEN_HOURS * len(self.containers.rows.numbers)
+        too_many = self._open_container_hours > self._settings.open_container_hours + spare
+        return too_many or self.first_hour > self._expired_to + 24
+
+    def settle(self, snapshot: Snapshot) -> None:
+        """Gives samples to their owners, then keeps the window within its bounds."""
+        if changes := self.containers.attribute(snapshot):
+            rows, since = np.array([row for row, _ in changes]), min(time for _, time in changes)
+            for hour in self.hours.values():
+                if (hour.number + 1) * HOUR > since and np.isin(rows, _rows(hour)).any():
+                    self._changed(hour)
+        if self.first_hour > self._expired_to:
+            self._expire()
+        if self._open_container_hours > self._settings.open_container_hours:
+            for hour in list(self.hours.values())[:-_ALWAYS_OPEN_HOURS]:
+                recent = hour.number > self.newest // HOUR - _ALWAYS_OPEN_HOURS
+                if not recent and self._open_container_hours > self._settings.open_container_hours:
+                    self._seal(hour)
+
+    def _retire(self, hour: Hour) -> None:
+        """Moves an hour's open readings into the lasting histograms."""
+        self._sealed_cpu.add(*hour.cpu_readings())
+        self._open_container_hours -= len(hour.readings.rows)
+        self._unsaved.add(hour.number)
+        self._cpu_saved = False
+        if self._cpu_before and hour.number >= self._cpu_before[0]:
+            self._cpu_before = None
+
+    def _seal(self, hour: Hour) -> None:
+        if len(hour.readings.rows):
+            self._retire(hour)
+            hour.seal()
+
+    def _expire(self) -> None:
+        self._expired_to = self.first_hour
+        for number in [number for number in self.hours if number < self.first_hour]:
+            self._retire(self.hours.pop(number))
+        rows = np.flatnonzero(self.containers.last >= self.first_hour * HOUR - LEAD_MINUTES * MINUTE)
+        series = [hour.sealed.minutes.series for hour in self.hours.values() if hour.sealed]
+        if forgotten := self.containers.keep(rows, np.concatenate([rows[:0], *series])):
+            self._sealed_cpu.clear(forgotten)
+            self._cpu_before, self._cpu_saved = None, False
+
+    def minutes(
+        self,
+        field: Literal["cpu_millicores", "memory_bytes", "pods", "readings"],
+        series: Indices,
+        start: int,
+        end: int,
+    ) -> Grid:
+        """A field of `SeriesMinutes` as [series, end - start], in minutes since 1970. NaN where nothing is known."""
+        grid = np.full((len(series), end - start), np.nan, np.float32)
+        end = min(end, int(self.newest // MINUTE) + 1)
+        for number in range(max(start // 60, self.first_hour), math.ceil(end / 60)):
+            if (hour := self.hours.get(number)) and len(present := hour.minutes.series):
+                lines = np.minimum(np.searchsorted(present, series), len(present) - 1)
+                found = present[lines] == series
+                low, high = max(start, number * 60), min(end, number * 60 + 60)
+                values = getattr(hour.minutes, field)[lines[found], low - number * 60 : high - number * 60]
+                grid[found, low - start : high - start] = values
+        return grid
+
+    def cpu_histograms(self) -> CpuHistograms:
+        """Of every reading so far, with room for every series."""
+        current = int(self.newest // HOUR)
+        done, before = self._cpu_before or (0, self._sealed_cpu.copy())
+        for number in sorted(number for number in self.hours if done <= number < current) if done < current else ():
+            before.add(*self.hours[number].cpu_readings())
+        self._cpu_before = current, before
+        whole = before.copy()
+        if current in self.hours:
+            whole.add(*self.hours[current].cpu_readings())
+        whole.reserve(len(self.containers.series.keys))
+        return whole
+
+    def save(self) -> dict[str, bytes | None]:
+        """The parts that changed since the last call; None for one that is gone."""
+        parts: dict[str, bytes | None] = {f"containers/{name}": part for name, part in self.containers.save().items()}
+        for number in self._unsaved:
+            hour = self.hours.get(number)
+            parts[f"hour/{number}"] = packing.pack((hour.readings, hour.sealed)) if hour else None
+        if not self._cpu_saved:
+            parts["histograms"] = packing.pack(self._sealed_cpu)
+        self._unsaved, self._cpu_saved = set(), True
+        return parts
+
+    def load(self, name: str, part: bytes) -> None:
+        match name.split("/"):
+            case ["hour", number]:
+                hour = self.hours[int(number)] = Hour(int(number), self.containers.attribution)
+                hour.readings, hour.sealed = packing.unpack(part, tuple[Readings, Sums | None])
+                self._open_container_hours += len(hour.readings.rows)
+            case ["containers", inner]:
+                self.containers.load(inner, part)
+                self.newest = float(self.containers.last.max(initial=0))
+            case _:
+                self._sealed_cpu = packing.unpack(part, CpuHistograms)
+
+
+def _rows(hour: Hour) -> Indices:
+    return np.append(hour.readings.rows, hour.sealed.containers["row"]) if hour.sealed else hour.readings.rows
+
+
+def _by_hour(minute: Indices) -> Iterator[tuple[int, Indices | slice]]:
+    """The samples that each hour needs: its own, and those just before it."""
+    if not len(minute):
+        return
+    first, last = int(minute.min()) // 60, (int(minute.max()) + LEAD_MINUTES) // 60
+    if first == last:
+        yield first, slice(None)
+        return
+    order = np.argsort(minute, kind="stable")
+    ordered = minute[order]
+    numbers = np.union1d(ordered // 60, (ordered + LEAD_MINUTES) // 60)
+    starts, ends = np.searchsorted(ordered, [numbers * 60 - LEAD_MINUTES, numbers * 60 + 60]).tolist()
+    yield from ((number, order[start:end]) for number, start, end in zip(numbers.tolist(), starts, ends, strict=True))

@@ -1,0 +1,104 @@
+"""The window: sums by series, in any order, sealed or not, saved or not."""
+
+import random
+
+import numpy as np
+import pytest
+
+from streams.decoding.batch import Origin
+from streams.decoding.decoder import Decoder
+from streams.engine.engine import Engine
+from streams.settings import Settings
+from streams.windows import histograms
+from tests.builders import DAY, GIB, HOUR, MIB, MINUTE, START, at, deployment, stamp, usage
+
+FIRST = START // MINUTE
+
+
+def fed(messages, engine=None, **history):
+    engine = engine or Engine("default", Settings(history=history))
+    for message in messages:
+        decoder = Decoder()
+        decoder.add(message, Origin("test"))
+        decoded = decoder.finish()
+        assert not decoded.faults
+        for batch in decoded.batches:
+            engine.add(batch)
+        engine.view()
+    return engine
+
+
+def series(engine, field="cpu_millicores", minutes=180, start=FIRST):
+    """The one series that has pods."""
+    (number,) = set(engine.history.containers.attribution.series.tolist()) - {-1}
+    return engine.history.minutes(field, np.array([number]), start, start + minutes)[0]
+
+
+def summary(engine):
+    hours = {
+        number: sorted((engine.history.containers.rows.keys[line[0]], *line[1:]) for line in hour.containers.tolist())
+        for number, hour in engine.history.hours.items()
+    }
+    grids = [np.nan_to_num(series(engine, field), nan=-1).tolist() for field in ("cpu_millicores", "memory_bytes")]
+    return hours, grids, engine.history.cpu_histograms().count.sum()
+
+
+def test_pods_are_summed_by_minute():
+    engine = fed([*at(START, *deployment("cart", 2)), usage("cart-0", 90, 0.25, GIB), usage("cart-1", 90, 0.5, GIB)])
+    assert series(engine, minutes=90).tolist() == [750] * 90
+    assert series(engine, "memory_bytes", 90).tolist() == [2 * GIB] * 90
+    assert np.isnan(series(engine)[90:]).all()
+
+
+def test_pods_scraped_minutes_apart_still_add_up():
+    scrapes = [usage(f"cart-{i}", 180, 1, start=START + i * MINUTE, step=5 * MINUTE) for i in range(4)]
+    engine = fed([*at(START, *deployment("cart", 4)), *scrapes])
+    assert series(engine)[3:178].tolist() == [4000] * 175
+    assert np.nansum(series(engine, "readings")) == 4 * 36
+
+
+def test_the_latest_cpu_reading_and_the_highest_memory_fill_a_minute():
+    engine = fed([*at(START, *deployment("cart")), usage("cart-0", 1, [4, 3, 2, 1], [MIB, 9 * MIB, MIB, MIB], step=15)])
+    assert (series(engine)[0], series(engine, "memory_bytes")[0]) == (1000, 9 * MIB)
+
+
+def test_start_up_is_kept_apart():
+    controller, pod = deployment("cart", created=START)
+    pod["status"]["conditions"][0]["lastTransitionTime"] = stamp(START + 90)
+    engine = fed([*at(START + 90, controller, pod), usage("cart-0", 10, [2, 2] + [0.1] * 8)])
+    assert np.isnan(series(engine)[:2]).all()
+    assert series(engine)[2:10].tolist() == [100] * 8
+    assert engine.history.hours[START // HOUR].containers["startup_peak"].tolist() == [2000]
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_order_repeats_and_restarts_change_nothing(seed):
+    rng, values = random.Random(seed), np.random.default_rng(seed)
+    messages = at(START, *deployment("cart", 3)) + [
+        usage(f"cart-{i}", 20, values.random(60), values.integers(MIB, GIB, 60), START + part * 20 * MINUTE + i, 20)
+        for i in range(3)
+        for part in range(9)
+    ]
+    shuffled = messages + rng.sample(messages, 10)
+    rng.shuffle(shuffled)
+    restored = Engine("default", Settings())
+    for name, part in fed(shuffled[:20]).save().items():
+        restored.load(name, part)
+    assert summary(fed(shuffled[20:], restored)) == summary(fed(messages))
+
+
+def test_sealed_hours_keep_their_sums_and_take_late_pods_once():
+    objects = at(START, *deployment("cart", 2))
+    first, late = usage("cart-0", 600, 0.25, GIB), usage("cart-1", 600, 0.5, GIB)
+    sealed = fed([*objects, first, first, late, late], open_container_hours=0)
+    assert sealed.history.hours[START // HOUR].sealed
+    assert summary(sealed) == summary(fed([*objects, first, late]))
+
+
+def test_old_hours_leave_the_window_but_not_the_histograms():
+    days = [usage("cart-0", 1440, 1, start=START + day * DAY, step=5 * MINUTE) for day in range(4)]
+    history = fed([*at(START, *deployment("cart")), *days], days=1).history
+    assert len(history.hours) == 26
+    cpu = history.cpu_histograms()
+    assert cpu.count.sum() == 4 * 288
+    assert histograms.percentile(histograms.CPU_EDGES_CORES, cpu.weights, 0.9)[0] == pytest.approx(1.0163, abs=1e-4)
