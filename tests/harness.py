@@ -1,5 +1,7 @@
 """Runs the engine as `analyze` does, without a process."""
 
+import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -55,3 +57,9 @@ def write_events(path, events):
 def kubetide(*arguments, **options):
     options = {"timeout": 180, "text": True} | options
     return subprocess.run([*KUBETIDE, *map(str, arguments)], capture_output=True, check=False, **options)
+
+
+def require(*programs):
+    """Skips the test where a program is missing, except in CI, which must have them all."""
+    if missing := [program for program in programs if not shutil.which(program)]:
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(f"not on PATH: {', '.join(missing)}")
