@@ -6,9 +6,47 @@ from pydantic import AwareDatetime
 
 from streams.events.base import Advice, Amount, Part, WorkloadRef
 
+Profile = Literal["savings", "balanced", "safe"]
+
+
+class Basis(Part):
+    """The history that advice rests on."""
+
+    since: AwareDatetime | None
+    samples: int
+    """The pod-minutes with a CPU reading."""
+    thin: bool = True
+    """Whether it covers under 24 hours, so that nothing is cut."""
+
+
+class Predictability(Part):
+    """How far a workload's CPU demand can be told in advance."""
+
+    level: Literal["steady", "cyclic", "drifting", "unpredictable"]
+    """`drifting` demand has no cycle, but moves slowly enough to follow."""
+    cycle_minutes: int | None
+    error: float
+    """The forecast's mean miss, as a share of mean demand."""
+
+
+class HpaAdvice(Part):
+    """Settings for a HorizontalPodAutoscaler on CPU, at today's requests."""
+
+    min_replicas: int
+    max_replicas: int
+    cpu_utilization: int
+    """In percent of the request."""
+    other_metrics: list[str] = []
+    """Metrics of the present autoscaler, to keep beside this one."""
+
 
 class Replicas(Advice):
     """How many pods a workload should run, at today's requests."""
+
+    drifting: ClassVar[dict[str, Any]] = Advice.drifting | {
+        "history": {"since", "samples"},
+        "predictability": {"error"},
+    }
 
     type: Literal["replicas"] = "replicas"
     workload: WorkloadRef
@@ -23,13 +61,15 @@ class Replicas(Advice):
     """A count for each of the 168 hours of the week, from Monday 00:00 UTC."""
     capped_by: str | None
     patch: dict[str, Any] | None
-    """A strategic-merge patch, safe to apply together with that of the `resources` message."""
+    """A strategic-merge patch, safe to apply together with that of the `resources` message.
 
-
-class Basis(Part):
-    since: AwareDatetime | None
-    samples: int
-    """The pod-minutes with a CPU reading."""
+    Null where nothing should change, or an autoscaler owns the count."""
+    autoscaler: str | None = None
+    """The name of the HorizontalPodAutoscaler that owns the count."""
+    suggested_hpa: HpaAdvice | None = None
+    profile: Profile = "balanced"
+    history: Basis | None = None
+    predictability: Predictability | None = None
 
 
 class ContainerAdvice(Part):
@@ -43,13 +83,64 @@ class ContainerAdvice(Part):
     upper_bound: Amount | None
     capped_by: str | None
     history: Basis
+    limits: Amount = Amount()
+    """Today's."""
+    target_limits: Amount | None = None
+    """The limits that go with `target`."""
+    patched: Amount | None = None
+    """The request once `patch` is applied, which allows for the other patch's count; null if it stays as it is."""
+    memory_peak_bytes: int | None = None
+    """The highest reading of any one pod in the history."""
+    memory_peak_time: AwareDatetime | None = None
+    startup_cpu_millicores: int | None = None
+    """The highest reading before a pod was Ready, which `target` leaves out."""
+    oom_kills: int = 0
+    """In the history."""
+    last_oom_kill: AwareDatetime | None = None
+
+
+class PodUpdate(Part):
+    """A pod that the Vertical Pod Autoscaler's updater would replace."""
+
+    pod: str
+    priority: float
+    """The change in each resource as a share of its request, summed."""
+    growing: bool
+    cause: Literal["outside bounds", "long-lived", "quick OOM"]
+    evict_now: bool
+    """Whether it is within the first round, which spares half of the replicas."""
+
+
+class Chart(Part):
+    """Usage by the hour for a plot; null where there was no reading."""
+
+    start: AwareDatetime
+    step_seconds: int
+    cpu_millicores: list[int | None]
+    """The peak of all pods together."""
+    memory_bytes: list[int | None]
+    """The peaks of each container's hungriest pod, summed: compare it with one pod's request."""
+    cpu_forecast_millicores: list[int]
+    """Continues `cpu_millicores`; empty without a forecast."""
 
 
 class Resources(Advice):
     """What a workload's containers should request, at today's replica count."""
 
     drifting: ClassVar[dict[str, Any]] = Advice.drifting | {
-        "containers": {"__all__": {"history", "lower_bound", "upper_bound"}}
+        "chart": True,
+        "updates": True,
+        "predictability": True,
+        "containers": {
+            "__all__": {
+                "history",
+                "lower_bound",
+                "upper_bound",
+                "memory_peak_bytes",
+                "memory_peak_time",
+                "startup_cpu_millicores",
+            }
+        },
     }
 
     type: Literal["resources"] = "resources"
@@ -57,3 +148,12 @@ class Resources(Advice):
     containers: list[ContainerAdvice]
     patch: dict[str, Any] | None
     """A strategic-merge patch, safe to apply together with that of the `replicas` message."""
+    replicas: int | None = None
+    """The count of pods that the targets assume: today's."""
+    patched_replicas: int | None = None
+    """The count that `patch` allows for: that of the other patch, else today's."""
+    updates: list[PodUpdate] = []
+    """Most urgent first; at most 100."""
+    profile: Profile = "balanced"
+    predictability: Predictability | None = None
+    chart: Chart | None = None
