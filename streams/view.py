@@ -32,4 +32,6 @@ class View:
     objects_changed_from: float
     """The earliest time of an object sighted since the last sweep; infinite if none was, and 0 at a first sweep."""
     exact: bool
-    """Whether every field must be up to date. If not, a message whose gist is unchanged may be the old object."""
+    """Whether heartbeats are due. If not, a message whose gist is unchanged may be the old object."""
+    settled: bool
+    """Whether the input has paused or ended, so that every field of every message must be up to date."""

@@ -19,6 +19,8 @@ class KafkaSettings(Options):
     username: str | None = None
     password: SecretStr | None = None
     """Best given as KUBETIDE_KAFKA__PASSWORD."""
+    manage_topics: bool = True
+    """Create missing topics and check the others. Turn it off for a broker that has no administration API."""
     partitions: int = Field(12, ge=1, le=1000)
     """For the topics that kubetide creates. No more workers than this get clusters."""
     topics: dict[str, str | None] = {}

@@ -31,7 +31,7 @@ _LISTING_SECONDS = 10 * MINUTE
 # Bills and OOM kills depend on what these were, not only on what they are.
 _WITH_PAST = (pods.Pod, nodes.Node)
 _MAX_VERSIONS = 1000
-_SHARDS = 256
+_SHARDS = 64
 
 
 class Sighting(msgspec.Struct, array_like=True, gc=False):

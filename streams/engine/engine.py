@@ -12,8 +12,8 @@ from streams.engine.advisors import Advisors
 from streams.engine.ledger import HEARTBEAT_SECONDS, Ledger, Publication
 from streams.settings import Settings
 from streams.units import DAY, HOUR
-from streams.view import View
-from streams.windows.history import History
+from streams.view import Sections, View
+from streams.windows.history import EVERYTHING, History
 
 
 class Engine:
@@ -25,10 +25,10 @@ class Engine:
         """The time of the newest."""
         self.ledger = Ledger()
         self.history = History(settings.history)
-        self._settings = settings
+        self._settings, self._placements = settings, placements
         self._inventory = Inventory()
         self._snapshot: Snapshot | None = None
-        self._advisors = Advisors(settings, placements)
+        self._advisors: Advisors | None = None
         self._objects_changed_from = 0.0
         self._swept_at = 0.0
         self._expired_to = 0
@@ -64,21 +64,31 @@ class Engine:
         self.history.settle(self._snapshot)
         return self._snapshot
 
-    def view(self, exact: bool = True) -> View:
+    def view(self, settled: bool = True) -> View:
         snapshot, first_hour = self._settle(), self._expired_to
         since, changed = float(self.since), self._objects_changed_from
-        return View(self.cluster, self.now, since, first_hour, snapshot, self.history, changed, exact)
+        exact = settled or self.now // HEARTBEAT_SECONDS > self._swept_at // HEARTBEAT_SECONDS
+        return View(self.cluster, self.now, since, first_hour, snapshot, self.history, changed, exact, settled)
+
+    def advise(self, settled: bool) -> Sections:
+        if not self.now:
+            return {}
+        view, sections = self.view(settled), Sections()
+        if self._advisors is None:
+            self._advisors = Advisors(self._settings, self._placements)
+            sections = {name: {} for name in self.ledger.sections}  # what a first sweep leaves out is gone
+        sections |= self._advisors.advise(view)
+        self._swept_at, self._objects_changed_from, self.history.changed_from = self.now, math.inf, math.inf
+        return sections
 
     def sweep(self, settled: bool) -> list[Publication]:
         """What to publish now. Once the input has `settled`, that is everything that differs at all."""
-        if not self.now:
-            return []
-        heartbeat = self.now // HEARTBEAT_SECONDS > self._swept_at // HEARTBEAT_SECONDS
-        sections = self._advisors.advise(self.view(exact=settled or heartbeat))
-        if not self._swept_at:  # a first sweep gives every section that has anything in it
-            sections = {name: {} for name in self.ledger.sections} | sections
-        self._swept_at, self._objects_changed_from, self.history.changed_from = self.now, math.inf, math.inf
-        return self.ledger.news(sections, self.now, settled)
+        return self.ledger.news(self.advise(settled), self.now, settled)
+
+    def start_over(self) -> None:
+        """Makes the next sweep work everything out anew."""
+        self._advisors, self._expired_to = None, 0
+        self._swept_at, self._objects_changed_from, self.history.changed_from = 0.0, 0.0, EVERYTHING
 
     def save(self) -> dict[str, bytes | None]:
         """The parts of the state that changed since the last call; None for one that is gone."""

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 import msgspec
+import orjson
 
 from streams.events.alerts import Alert
 from streams.events.base import Advice, Message, moment
@@ -20,7 +21,7 @@ HEARTBEAT_SECONDS = 30 * MINUTE
 class Entry(msgspec.Struct, array_like=True, frozen=True, gc=False):
     type: str
     gist: bytes = b""
-    """Digests. Empty where it is unknown what the topic holds."""
+    """Digests. The gist is empty for a message that was only found on the topic."""
     whole: bytes = b""
     renew_at: float = math.inf
     firing: bytes = b""
@@ -99,12 +100,24 @@ class Ledger:
         assert TOPICS[type(message)] == section.partition("/")[0]
         return Publication(section, message.id, message.type, now, message, value)
 
-    def doubt(self, entries: Entries) -> None:
-        """Notes ids whose published state is unknown. The next sweep publishes or withdraws each."""
-        for name, doubted in entries.items():
-            self._entries.setdefault(name, {}).update(doubted)
-            self._shown.pop(name, None)
-            self._unsaved.add(name)
+    def holds(self, section: str, key: str) -> bool:
+        return key in self._entries.get(section, ())
+
+    def observe(self, section: str, key: str, value: bytes | None) -> bool:
+        """Takes note of what the topic holds for an id. Says whether that differs from what was believed."""
+        entries, found = self._entries.setdefault(section, {}), None
+        if value is not None:
+            fields = orjson.loads(value)
+            if fields.get("status") != "resolved":
+                found = Entry(fields["type"], whole=_digest(value), firing=value if fields["type"] == "alert" else b"")
+        believed = entries.get(key)
+        if (found and found.whole) == (believed and believed.whole):
+            return False
+        entries.pop(key, None)
+        entries.update({key: found} if found else {})
+        self._shown.pop(section, None)
+        self._unsaved.add(section)
+        return True
 
     def close(self, before_hour: int) -> None:
         """Forgets the sections of earlier hours, and leaves their messages standing."""
@@ -116,7 +129,8 @@ class Ledger:
 
     @property
     def sections(self) -> list[str]:
-        return list(self._entries)
+        """Those with anything in them."""
+        return [name for name, entries in self._entries.items() if entries]
 
     def save(self) -> dict[str, bytes | None]:
         """The sections that changed since the last call; None for one that is gone."""
@@ -127,14 +141,3 @@ class Ledger:
 
     def load(self, name: str, part: bytes) -> None:
         self._entries[name] = msgspec.msgpack.decode(part, type=dict[str, Entry])
-
-
-def doubts(news: list[Publication]) -> Entries:
-    """What a successor must doubt if these are published and no checkpoint follows."""
-    entries: Entries = {}
-    for item in news:
-        firing = b""
-        if isinstance(alert := item.message, Alert):
-            firing = alert.model_copy(update={"status": "firing"}).encode()
-        entries.setdefault(item.section, {})[item.id] = Entry(item.type, firing=firing)
-    return entries

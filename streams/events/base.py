@@ -4,6 +4,7 @@ from datetime import UTC, datetime
 from typing import Any, ClassVar
 from urllib.parse import quote
 
+import orjson
 from pydantic import AwareDatetime, BaseModel, ConfigDict
 
 
@@ -57,3 +58,9 @@ def message_id(*parts: str) -> str:
 
 def moment(unix_seconds: float) -> datetime:
     return datetime.fromtimestamp(unix_seconds, UTC)
+
+
+def withdrawal(key: str, unix_seconds: float) -> bytes:
+    """What stands for a tombstone in a stream of JSON lines."""
+    fields = {"type": key.partition("/")[0], "id": key, "time": moment(unix_seconds), "withdrawn": True}
+    return orjson.dumps(fields, option=orjson.OPT_UTC_Z)

@@ -1,0 +1,43 @@
+"""Tells the partitions when they have seen all the input, so that a backlog publishes only its result."""
+
+import asyncio
+import time
+from typing import NamedTuple
+
+from streams.agents import intake, metrics
+from streams.broker import following, topics
+from streams.broker.client import Broker
+from streams.broker.following import Offsets
+
+_POLL_SECONDS = 0.3
+
+
+class Mark(NamedTuple):
+    noted: float
+    """All input that Kafka had at this monotonic time lies before `ends` of the batches topic."""
+    ends: Offsets
+    """Of the internal topics and the advice."""
+
+
+class Horizon:
+    def __init__(self, broker: Broker, counts: dict[str, int]) -> None:
+        self.mark: Mark | None = None
+        self._broker = broker
+        self._own = following.partitions(counts, map(broker.topic, (*topics.INTERNAL, *topics.ADVICE)))
+
+    async def run(self) -> None:
+        async with self._broker.consumer() as consumer, self._broker.admin() as admin:
+            names = intake.input_topics(self._broker)
+            inputs = following.partitions(await topics.awaited(admin, names, 10, "create it"), names)
+            while True:
+                noted = time.monotonic()
+                ends = await consumer.end_offsets(inputs)
+                while True:
+                    committed = await admin.list_consumer_group_offsets(intake.group(self._broker), partitions=inputs)
+                    lag = sum(max(end - max(committed[partition].offset, 0), 0) for partition, end in ends.items())
+                    metrics.LAG.labels("intake").set(lag)
+                    if not lag:
+                        break
+                    await asyncio.sleep(_POLL_SECONDS)
+                self.mark = Mark(noted, await consumer.end_offsets(self._own))
+                await asyncio.sleep(_POLL_SECONDS)

@@ -1,0 +1,163 @@
+"""Reads other producers' records in bulk, and forwards them as columnar parcels to each cluster's partition.
+
+This is not a Faust stream, since Faust spends more on one record than decoding spends on a hundred samples.
+"""
+
+import asyncio
+import contextlib
+import functools
+import time
+from collections import Counter
+from collections.abc import Mapping
+
+from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, ConsumerRecord, TopicPartition, errors
+from aiokafka.partitioner import murmur2
+
+from streams.agents import formats, metrics
+from streams.broker import topics
+from streams.broker.client import Broker
+from streams.broker.sending import Sender
+from streams.decoding import fields
+from streams.decoding.batch import DEFAULT_CLUSTER, BadInputError, Batch, Fault, Origin
+from streams.decoding.decoder import Decoded, Decoder
+from streams.logs import log
+from streams.units import MIB
+
+SESSION_SECONDS = 10
+MAX_RECORD_BYTES = 64 * MIB
+REJECTION_BURST = 1000
+REJECTIONS_PER_SECOND = 1
+# Each round costs a commit, so a trickle is left to gather for this long.
+_ROUND_SECONDS = 0.25
+_SAMPLES_AT_ONCE = 100_000
+_SUMMARY_SECONDS = 10
+
+
+def group(broker: Broker) -> str:
+    return f"{broker.prefix}.intake"
+
+
+def input_topics(broker: Broker) -> dict[str, str]:
+    """Each with the cluster of the records that name none."""
+    configured = dict.fromkeys(map(broker.topic, topics.INPUTS)) | broker.settings.topics
+    return {topic: cluster or DEFAULT_CLUSTER for topic, cluster in configured.items()}
+
+
+@functools.lru_cache(maxsize=4096)
+def partition_of(cluster: str, partitions: int) -> int:
+    """Where a Java client would put the same key."""
+    return int(murmur2(cluster.encode()) & 0x7FFFFFFF) % partitions
+
+
+class Intake:
+    def __init__(self, broker: Broker, producer: AIOKafkaProducer, partitions: int) -> None:
+        self._broker, self._sender, self._partitions = broker, Sender(producer), partitions
+        self._clusters = input_topics(broker)
+        self._rejections = _Rejections()
+
+    async def run(self) -> None:
+        timing = {"session_timeout_ms": SESSION_SECONDS * 1000, "heartbeat_interval_ms": 1000, "fetch_max_wait_ms": 250}
+        async with self._broker.consumer(group_id=group(self._broker), **timing) as consumer:
+            consumer.subscribe(list(self._clusters))
+            committed: dict[TopicPartition, int] = {}
+            while True:
+                began = time.monotonic()
+                fetched = await consumer.getmany(timeout_ms=250)
+                await self._forward(fetched)
+                committed = await _commit(consumer, committed)
+                if sum(map(len, fetched.values())) < 5000 and not _behind(consumer, committed):
+                    await asyncio.sleep(began + _ROUND_SECONDS - time.monotonic())
+
+    async def _forward(self, fetched: Mapping[TopicPartition, list[ConsumerRecord]]) -> None:
+        decoder, rejected = Decoder(), 0
+        for records in fetched.values():
+            for record in records:
+                self._decode(record, decoder)
+            if decoder.waiting_samples >= _SAMPLES_AT_ONCE:
+                rejected += await self._send(decoder.finish())
+                decoder = Decoder()
+        rejected += await self._send(decoder.finish())
+        await self._sender.delivered()
+        metrics.RECORDS.labels("rejected").inc(rejected)
+        metrics.RECORDS.labels("accepted").inc(sum(map(len, fetched.values())) - rejected)
+
+    def _decode(self, record: ConsumerRecord, decoder: Decoder) -> None:
+        # A record's timestamp can be missing, or set by a producer whose clock runs ahead.
+        received = min(record.timestamp / 1000, time.time()) if (record.timestamp or 0) > 0 else time.time()
+        origin = Origin(record.topic, record.partition, record.offset, received, self._clusters[record.topic])
+        try:
+            for key, value in record.headers:
+                if key == "cluster" and value:
+                    origin = origin._replace(cluster=fields.cluster_name(value.decode(errors="surrogateescape")))
+            if record.value is None:
+                metrics.EVENTS.labels("other", "skipped").inc()
+            elif len(record.value) > MAX_RECORD_BYTES:
+                raise BadInputError(f"the record is over {MAX_RECORD_BYTES // MIB} MiB; split it")
+            else:
+                decoder.add_record(record.value, origin)
+        except BadInputError as error:
+            decoder.refuse(origin, str(error))
+
+    async def _send(self, decoded: Decoded) -> int:
+        now = time.time()
+        parcels = {batch.cluster: formats.Parcel(batch, now) for batch in decoded.batches}
+        for fault in decoded.faults:
+            parcel = parcels.get(fault.cluster) or parcels.setdefault(
+                fault.cluster, formats.Parcel(Batch(fault.cluster), now)
+            )
+            parcel.rejected, parcel.last_reason = parcel.rejected + fault.lost, f"{fault.origin.topic}: {fault.reason}"
+        for cluster, parcel in parcels.items():
+            envelope = {"key": cluster.encode(), "partition": partition_of(cluster, self._partitions)}
+            for value in formats.parcel_values(parcel):
+                await self._sender.send(self._broker.topic(topics.BATCHES), value, **envelope)
+        for fault in self._rejections.admitted(decoded.faults):
+            message = fault.message(fault.origin.time or now)
+            await self._sender.send(self._broker.topic(topics.REJECTED), message.encode(), key=message.id.encode())
+        metrics.EVENTS.labels("other", "skipped").inc(decoded.skipped)
+        metrics.EVENTS.labels("other", "rejected").inc(sum(fault.lost for fault in decoded.faults))
+        return len(decoded.faults)
+
+
+async def _commit(consumer: AIOKafkaConsumer, committed: dict[TopicPartition, int]) -> dict[TopicPartition, int]:
+    """Positions, not the offsets of records, since a transaction's marker can be the last thing in a partition."""
+    # After a rebalance, the partition's next reader repeats the round, which is harmless.
+    with contextlib.suppress(errors.CommitFailedError, errors.IllegalStateError):
+        positions = {partition: await consumer.position(partition) for partition in consumer.assignment()}
+        if positions and positions != committed:
+            await consumer.commit(positions)
+        return positions
+    return {}
+
+
+def _behind(consumer: AIOKafkaConsumer, positions: dict[TopicPartition, int]) -> bool:
+    return any((consumer.highwater(at) or 0) > positions[at] for at in consumer.assignment() & positions.keys())
+
+
+class _Rejections:
+    """Lets faults through at a bounded rate. The rest are counted, and reported together by topic."""
+
+    def __init__(self) -> None:
+        self._allowance = float(REJECTION_BURST)
+        self._refilled = time.monotonic()
+        self._summarised = 0.0
+        self._lost: Counter[str] = Counter()
+        self._unpublished: Counter[str] = Counter()
+        self._last: dict[str, Fault] = {}
+
+    def admitted(self, faults: list[Fault]) -> list[Fault]:
+        now = time.monotonic()
+        self._allowance = min(self._allowance + (now - self._refilled) * REJECTIONS_PER_SECOND, REJECTION_BURST)
+        self._refilled, admitted = now, faults[: int(self._allowance)]
+        self._allowance -= len(admitted)
+        for number, fault in enumerate(faults):
+            self._last[fault.origin.topic] = fault
+            self._lost[fault.origin.topic] += fault.lost
+            self._unpublished[fault.origin.topic] += fault.lost if number >= len(admitted) else 0
+        if self._last and now > self._summarised + _SUMMARY_SECONDS:
+            for topic, last in self._last.items():
+                log.warning("input rejected", topic=topic, count=self._lost[topic], last_reason=last.reason)
+                if lost := self._unpublished[topic]:
+                    reason = f"too many bad records to list one by one; the last: {last.reason}"
+                    admitted.append(Fault(Origin(topic), last.cluster, reason, lost))
+            self._summarised, self._lost, self._unpublished, self._last = now, Counter(), Counter(), {}
+        return admitted

@@ -1,0 +1,49 @@
+"""Reading topics outside any consumer group."""
+
+from collections.abc import AsyncGenerator, AsyncIterator, Iterable, Mapping
+
+from aiokafka import ConsumerRecord, TopicPartition
+
+from streams.broker import topics
+from streams.broker.client import Broker
+
+Offsets = dict[TopicPartition, int]
+
+
+def partitions(counts: Mapping[str, int], names: Iterable[str]) -> list[TopicPartition]:
+    return [TopicPartition(name, number) for name in names for number in range(counts[name])]
+
+
+async def follow(
+    broker: Broker, names: Iterable[str], patience_seconds: float = 30
+) -> AsyncGenerator[tuple[str, bytes | None] | None, None]:
+    """Each key and value of some output topics, from their start. Yields None whenever it has caught up."""
+    full_names = [broker.topic(name) for name in names]
+    async with broker.admin() as admin:
+        counts = await topics.awaited(admin, full_names, patience_seconds, "start a worker, or check --prefix")
+    async with broker.consumer() as consumer:
+        consumer.assign(behind := partitions(counts, full_names))
+        ends = await consumer.end_offsets(behind)
+        while True:
+            behind = [partition for partition in behind if await consumer.position(partition) < ends[partition]]
+            if not behind:
+                yield None
+            for records in (await consumer.getmany(timeout_ms=1000)).values():
+                for record in records:
+                    yield (record.key or b"").decode(errors="replace"), record.value
+
+
+async def read(broker: Broker, starts: Offsets, ends: Offsets) -> AsyncIterator[ConsumerRecord]:
+    """The records that Kafka still has from each start up to its end."""
+    if not (behind := [partition for partition, start in starts.items() if start < ends[partition]]):
+        return
+    async with broker.consumer(max_partition_fetch_bytes=8 * 2**20, fetch_max_wait_ms=100) as consumer:
+        consumer.assign(behind)
+        for partition in behind:
+            consumer.seek(partition, starts[partition])
+        while behind:
+            for partition, records in (await consumer.getmany(*behind, timeout_ms=500)).items():
+                for record in records:
+                    if record.offset < ends[partition]:
+                        yield record
+            behind = [partition for partition in behind if await consumer.position(partition) < ends[partition]]

@@ -1,0 +1,91 @@
+"""`kubetide tail`: the output topics on a terminal."""
+
+import sys
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from streams.cli.common import DEFAULT_PREFIX, USAGE, Broker, Config, Json, Prefix, fail, run_with_kafka
+
+if TYPE_CHECKING:
+    from streams.broker import client
+    from streams.events.base import Message
+
+_PATIENCE_SECONDS = 8
+
+
+def tail(
+    broker: Broker,
+    types: Annotated[
+        list[str] | None, typer.Argument(metavar="[TYPE]...", help="Message types or topics; all if none.")
+    ] = None,
+    config: Config = None,
+    prefix: Prefix = DEFAULT_PREFIX,
+    json: Json = False,
+    once: Annotated[bool, typer.Option("--once", help="Print the latest message of each live key, and exit.")] = False,
+) -> None:
+    """Follow the advice."""
+    from streams.broker import client
+    from streams.cli import config as settings_file
+    from streams.events.outputs import MODELS, TOPICS
+
+    wanted = set() if types else set(MODELS)
+    for word in types or ():
+        if not (named := {name for name, model in MODELS.items() if word in (name, TOPICS[model])}):
+            raise fail(f"there is no message type {word!r}; there are {', '.join(MODELS)}", USAGE)
+        wanted |= named
+    run_with_kafka(_follow(client.Broker(broker, prefix, settings_file.load(config).kafka), wanted, json, once))
+
+
+async def _follow(broker: "client.Broker", types: set[str], as_json: bool, once: bool) -> None:
+    import contextlib
+
+    from streams.broker import following
+    from streams.events.outputs import MODELS, TOPICS
+
+    latest: dict[str, bytes | None] | None = {}
+    records = following.follow(broker, {TOPICS[MODELS[name]] for name in types}, _PATIENCE_SECONDS)
+    async with contextlib.aclosing(records):
+        async for record in records:
+            if record is None and latest is not None:
+                _print_state([value for _, value in sorted(latest.items()) if value], as_json)
+                latest = None
+            if record is None:
+                sys.stdout.flush()
+                if once:
+                    return
+            elif record[0].partition("/")[0] in types:
+                if latest is None:
+                    _print_change(*record, as_json)
+                else:
+                    latest[record[0]] = record[1]
+
+
+def _message(value: bytes) -> "Message":
+    import orjson
+
+    from streams.events.outputs import MODELS
+
+    fields = orjson.loads(value)
+    return MODELS[fields["type"]].model_validate(fields)
+
+
+def _print_state(values: list[bytes], as_json: bool) -> None:
+    if as_json:
+        sys.stdout.buffer.writelines(value + b"\n" for value in values)
+    else:
+        from streams import report
+
+        report.show(list(map(_message, values)))
+
+
+def _print_change(key: str, value: bytes | None, as_json: bool) -> None:
+    import time
+
+    from streams import report
+    from streams.events.base import withdrawal
+
+    if as_json:
+        sys.stdout.buffer.write((value or withdrawal(key, time.time())) + b"\n")
+    else:
+        print(report.line(_message(value)) if value else f"withdrawn {key}")
