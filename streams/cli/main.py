@@ -2,7 +2,7 @@
 
 import typer
 
-from streams.cli import analyze, send, tail, worker
+from streams.cli import analyze, prices, send, tail, worker
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 
@@ -12,5 +12,5 @@ def kubetide() -> None:
     """Replica counts, requests, drains, scale-ups and costs for Kubernetes, streamed on Kafka."""
 
 
-for command in (analyze.analyze, worker.worker, send.send, tail.tail, worker.topics):
+for command in (analyze.analyze, worker.worker, send.send, tail.tail, worker.topics, prices.fit_prices):
     app.command()(command)

@@ -94,4 +94,6 @@ def on_demand(families: Families, machine: Machine) -> Price | None:
     size = Size(*billed) if billed else machine.size
     price = Rates(*terms.rates).price(size) * terms.premiums.get(machine.type.lower(), 1)
     source = f"{cloud} {'list price' if billed else 'family rates'} in {region} of {terms.as_of}"
-    return Price(price, source, not billed or region != machine.region or machine.cloud not in ("", cloud))
+    return Price(
+        float(f"{price:.5g}"), source, not billed or region != machine.region or machine.cloud not in ("", cloud)
+    )

@@ -1,0 +1,40 @@
+"""Who pays."""
+
+from typing import NamedTuple
+
+from streams.cluster.controllers import Namespace
+from streams.cluster.metadata import Object
+from streams.cluster.snapshot import Snapshot, WorkloadKey
+
+
+class Account(NamedTuple):
+    """The pods of one workload that agree in the configured labels."""
+
+    namespace: str
+    workload: str
+    """As `namespace/Kind/name`."""
+    labels: tuple[tuple[str, str], ...]
+    """Each configured key with its value, which is empty where nothing sets it."""
+
+    def of(self, item: Object) -> "Account":
+        """With the object's own labels in front."""
+        if not self.labels:
+            return self
+        own = item.metadata.labels
+        return self._replace(labels=tuple((key, own.get(key, value)) for key, value in self.labels))
+
+
+class Accounts(dict[WorkloadKey, Account]):
+    """Each workload's account, with the labels of its controller, else of its namespace."""
+
+    def __init__(self, snapshot: Snapshot, label_keys: tuple[str, ...]) -> None:
+        self._controllers = snapshot.controllers if label_keys else {}
+        self._namespaces = {life.object.metadata.name: life for life in snapshot.lives(Namespace)}
+        self._blank = tuple((key, "") for key in dict.fromkeys(label_keys))
+
+    def __missing__(self, key: WorkloadKey) -> Account:
+        account = Account(key.namespace, str(key), self._blank)
+        for life in (self._namespaces.get(key.namespace), self._controllers.get(key)):
+            account = account.of(life.object) if life else account
+        self[key] = account
+        return account
