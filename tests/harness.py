@@ -10,6 +10,8 @@ import orjson
 import pytest
 
 from streams.decoding.batch import Origin
+from streams.decoding.decoder import Decoder
+from streams.engine.engine import Engine
 from streams.engine.replay import Recording, Replay
 from streams.settings import Settings
 from tests.builders import START
@@ -19,6 +21,20 @@ SHARED = ROOT.parent / "shared"
 KUBETIDE = [sys.executable, "-m", "streams"]
 
 needs_shared = pytest.mark.skipif(not SHARED.exists(), reason="needs the public traces and dumps in ../shared")
+
+
+def fed(messages, engine=None, **settings):
+    """An engine that was given the messages one by one, in this order, as a worker might be."""
+    engine = engine or Engine("default", Settings(**settings))
+    for message in messages:
+        decoder = Decoder()
+        decoder.add(message, Origin("test"))
+        decoded = decoder.finish()
+        assert not decoded.faults
+        for batch in decoded.batches:
+            engine.add(batch)
+        engine.view()
+    return engine
 
 
 def replay(events, placements=False, **settings):

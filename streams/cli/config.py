@@ -5,27 +5,58 @@ from pathlib import Path
 from typing import Any, get_args
 
 import pydantic
-from pydantic_settings import SettingsError
+from pydantic.fields import FieldInfo
+from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict, SettingsError
 
 from streams.cli.common import USAGE, fail
 from streams.settings import Settings
 from streams.sources import files
 
 
+class _Variables(BaseSettings, Settings):
+    model_config = SettingsConfigDict(env_prefix="KUBETIDE_", env_nested_delimiter="__")
+
+
 def load(path: Path | None) -> Settings:
-    """Exits with a line for each mistake."""
-    values = _document(path) if path else {}
+    """The file, overridden by variables such as KUBETIDE_REPLICAS__STRATEGY. Exits with a line for each mistake."""
+    values = {key: value for key, value in (_document(path) if path else {}).items() if value is not None}
+    try:
+        _override(values, EnvSettingsSource(_Variables)(), Settings)
+    except SettingsError as error:
+        raise fail(f"a KUBETIDE_ variable is not valid JSON: {error}", USAGE) from None
     evictions = values.get("evictions")
-    if path and isinstance(evictions, dict) and isinstance(policy := evictions.get("descheduler_policy"), str):
-        beside = path.parent / policy
+    if isinstance(evictions, dict) and isinstance(policy := evictions.get("descheduler_policy"), str):
+        beside = (path or Path()).parent / policy
         evictions["descheduler_policy"] = _document(beside if beside.exists() else Path(policy))
     try:
-        return Settings(**{str(key): value for key, value in values.items() if value is not None})
+        return Settings.model_validate(values)
     except pydantic.ValidationError as error:
         mistakes = "\n".join(f"{path or 'settings'}: {_mistake(item)}" for item in error.errors())
         raise fail(mistakes, USAGE) from None
-    except SettingsError as error:
-        raise fail(f"a KUBETIDE_ variable is not valid JSON: {error}", USAGE) from None
+
+
+def _override(values: dict[str, Any], variables: dict[str, Any], model: Any) -> None:
+    """A variable that names no setting is left out, since Kubernetes makes some up for each Service."""
+    for key, value in variables.items():
+        if key in _fields(model):
+            if (
+                isinstance(value, dict)
+                and (inner := _section(model, key))
+                and isinstance(values.setdefault(key, {}), dict)
+            ):
+                _override(values[key], value, inner)
+            else:
+                values[key] = value
+
+
+def _fields(model: Any) -> dict[str, FieldInfo]:
+    return getattr(model, "model_fields", {})
+
+
+def _section(model: Any, key: object) -> Any:
+    """The model of a field, or of its items."""
+    field = _fields(model).get(str(key))
+    return next(filter(_fields, (field.annotation, *get_args(field.annotation))), None) if field else None
 
 
 def _document(path: Path) -> dict[str, Any]:
@@ -45,10 +76,8 @@ def _mistake(error: Any) -> str:
         return f"`{name}`: {error['msg'].removeprefix('Value error, ')}"
     model: Any = Settings
     for key in place[:-1]:
-        if field := getattr(model, "model_fields", {}).get(key):
-            choices = (field.annotation, *get_args(field.annotation))
-            model = next((choice for choice in choices if hasattr(choice, "model_fields")), None)
-    known = list(getattr(model, "model_fields", {}))
+        model = _section(model, key) or model
+    known = list(_fields(model))
     close = difflib.get_close_matches(str(place[-1]), known, n=1)
     return f"`{name}` is not a setting; " + (
         f"did you mean `{close[0]}`?" if close else f"there are {', '.join(known)}"

@@ -23,6 +23,7 @@ MAX_OBJECT_BYTES = 256_000
 _CONTROLLERS = ("CronJob", "DaemonSet", "Deployment", "Job", "ReplicaSet", "ReplicationController", "StatefulSet")
 _SHAPES: dict[str, type[AnyObject]] = {shape.__name__: shape for shape in get_args(AnyObject)}
 _SHAPES |= dict.fromkeys((*_CONTROLLERS, "Rollout"), _SHAPES.pop("Controller"))
+_SPELLINGS = {kind.lower(): kind for kind in _SHAPES}
 _CLUSTER_WIDE = ("Node", "Namespace", "PersistentVolume")
 _OWN_GROUPS = ("", "policy", "autoscaling", "autoscaling.k8s.io")
 _WATCH_TYPES: dict[str, Via] = {"ADDED": "watch", "MODIFIED": "watch", "DELETED": "deletion"}
@@ -70,13 +71,13 @@ def sighting(item: Any, via: Via, envelope: Json, time: object, origin: Origin) 
     metadata = trimmed.metadata
     metadata.namespace = "" if trimmed.kind in _CLUSTER_WIDE else metadata.namespace or "default"
     if not _NAME.fullmatch(metadata.name) or not _NAME.fullmatch(metadata.namespace or "-"):
-        raise BadInputError(f"a {shape.__name__} needs a `metadata.name` and namespace with no space or slash")
+        raise BadInputError(f"{trimmed.kind} `metadata.name` is missing, or it or the namespace has a space or a slash")
     try:
         size = len(msgspec.msgpack.encode(trimmed))
     except (OverflowError, UnicodeError):
-        raise BadInputError(f"a {shape.__name__} holds a number or a character that Kubernetes would refuse") from None
+        raise BadInputError(f"a {trimmed.kind} holds a number or a character that Kubernetes would refuse") from None
     if size > MAX_OBJECT_BYTES:
-        raise BadInputError(f"a {shape.__name__} is over {MAX_OBJECT_BYTES:,} bytes in the fields that advice uses")
+        raise BadInputError(f"a {trimmed.kind} is over {MAX_OBJECT_BYTES:,} bytes in the fields that advice uses")
     time = item.get("time") if time is None else time
     seen = (origin.time or UNTIMED) if time is None else fields.checked_time(time, origin.time)
     return Sighting(trimmed, seen, _revision(item, via), via)
@@ -90,6 +91,8 @@ def _shape(item: Json) -> type[AnyObject] | None:
     group = version.rpartition("/")[0] if isinstance(version, str) else ""
     if shape is controllers.Controller or (shape and group in _OWN_GROUPS):
         return shape
+    if not shape and (meant := _SPELLINGS.get(kind.strip(" .").lower())):
+        raise BadInputError(f"`kind` must be written exactly as {meant}")
     return controllers.Controller if controllers.makes_pods(item) and _NAME.fullmatch(kind) else None
 
 
@@ -108,7 +111,7 @@ def _convert_without_nulls(item: Json, shape: type[AnyObject]) -> AnyObject:
         return msgspec.convert(_without_nulls(item, _MAX_DEPTH), shape)
     except msgspec.ValidationError as error:
         problem, _, path = str(error).partition(" - at `$.")
-        raise BadInputError(f"{shape.__name__} `{path[:200] or 'shape`'}: {problem[:200]}") from None
+        raise BadInputError(f"{item['kind'][:64]} `{path[:200] or 'shape`'}: {problem[:200]}") from None
 
 
 def _without_nulls(value: Any, depth: int) -> Any:

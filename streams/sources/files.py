@@ -119,7 +119,7 @@ def _whole(lines: Iterator[str], limit: int) -> str:
 def _parsed(stream: IO[str]) -> Iterator[Line]:
     rest = _lines(stream)
     head = list(itertools.islice(rest, tables.MAX_TITLE_LINES))
-    filled = [line.strip() for line in head if not line.isspace()]
+    filled = [line.strip() for line in head if not _is_blank(line)]
     lines = itertools.chain(head, rest)
     if filled and filled[0].startswith(("{", "[")):
         one_a_line = filled[0].endswith(("}", "]")) or any(line.startswith("{") and _is_json(line) for line in head)
@@ -129,6 +129,10 @@ def _parsed(stream: IO[str]) -> Iterator[Line]:
     if header := tables.find_header(head):
         return tables.rows(lines, header)
     return yaml_text.documents(_whole(lines, yaml_text.MAX_CHARACTERS))
+
+
+def _is_blank(line: str) -> bool:
+    return line.isspace() or line.startswith(("#", "//"))
 
 
 def _is_json(line: str) -> bool:
@@ -143,9 +147,9 @@ def _json_lines(lines: Iterator[str], alone: bool) -> Iterator[Line]:
             yield number, orjson.loads(line)
         except orjson.JSONDecodeError as error:
             fault = BadInputError(f"not valid JSON in UTF-8 ({error.msg}, at character {error.pos + 1})")
-            if alone and not line.isspace():
+            if alone and not _is_blank(line):
                 raise fault from None
-            if not line.isspace():
+            if not _is_blank(line):
                 yield number, fault
 
 

@@ -19,6 +19,7 @@ def documents(text: str) -> Iterator[tuple[int, Any]]:
         _check_limits(text)
         loader = yaml.CSafeLoader(text)
         while loader.check_node() and (node := loader.get_node()):
+            _check_keys(node)
             document = loader.construct_document(node)
             if not isinstance(document, dict | list | None):
                 raise BadInputError("is not JSON, JSON Lines, YAML, or CSV with a header such as time,namespace,pod")
@@ -29,8 +30,22 @@ def documents(text: str) -> Iterator[tuple[int, Any]]:
         raise BadInputError(f"line {line}: not valid YAML ({error.problem})") from None
     except BadInputError:
         raise
-    except (yaml.YAMLError, ValueError):
+    except (yaml.YAMLError, ValueError, RecursionError):
         raise BadInputError("is not valid YAML: it has a control character, or an impossible date or number") from None
+
+
+def _check_keys(node: yaml.Node) -> None:
+    """PyYAML would silently keep only the last value of a key that is given twice."""
+    if isinstance(node, yaml.SequenceNode):
+        for item in node.value:
+            _check_keys(item)
+    elif isinstance(node, yaml.MappingNode):
+        keys = set()
+        for key, value in node.value:
+            if (name := str(key.value)) in keys and name != "<<":
+                raise BadInputError(f"line {key.start_mark.line + 1}: `{name[:64]}` is given twice; keep one")
+            keys.add(name)
+            _check_keys(value)
 
 
 def _check_limits(text: str) -> None:

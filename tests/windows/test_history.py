@@ -5,27 +5,13 @@ import random
 import numpy as np
 import pytest
 
-from streams.decoding.batch import Origin
-from streams.decoding.decoder import Decoder
 from streams.engine.engine import Engine
 from streams.settings import Settings
 from streams.windows import histograms
 from tests.builders import DAY, GIB, HOUR, MIB, MINUTE, START, at, deployment, stamp, usage
+from tests.harness import fed
 
 FIRST = START // MINUTE
-
-
-def fed(messages, engine=None, **history):
-    engine = engine or Engine("default", Settings(history=history))
-    for message in messages:
-        decoder = Decoder()
-        decoder.add(message, Origin("test"))
-        decoded = decoder.finish()
-        assert not decoded.faults
-        for batch in decoded.batches:
-            engine.add(batch)
-        engine.view()
-    return engine
 
 
 def series(engine, field="cpu_millicores", minutes=180, start=FIRST):
@@ -90,14 +76,14 @@ def test_order_repeats_and_restarts_change_nothing(seed):
 def test_sealed_hours_keep_their_sums_and_take_late_pods_once():
     objects = at(START, *deployment("cart", 2))
     first, late = usage("cart-0", 600, 0.25, GIB), usage("cart-1", 600, 0.5, GIB)
-    sealed = fed([*objects, first, first, late, late], open_container_hours=0)
+    sealed = fed([*objects, first, first, late, late], history={"open_container_hours": 0})
     assert sealed.history.hours[START // HOUR].sealed
     assert summary(sealed) == summary(fed([*objects, first, late]))
 
 
 def test_old_hours_leave_the_window_but_not_the_histograms():
     days = [usage("cart-0", 1440, 1, start=START + day * DAY, step=5 * MINUTE) for day in range(4)]
-    history = fed([*at(START, *deployment("cart")), *days], days=1).history
+    history = fed([*at(START, *deployment("cart")), *days], history={"days": 1}).history
     assert len(history.hours) == 26
     cpu = history.cpu_histograms()
     assert cpu.count.sum() == 4 * 288

@@ -152,9 +152,9 @@ WEIGHTS = {
 
 @contextlib.contextmanager
 def proxied_kafka(folder):
-    with Proxy() as proxy:
-        with Kafka(folder / "kafka", {"PROXIED": ("PLAINTEXT", proxy.upstream, proxy.port)}).format() as kafka:
-            yield kafka, proxy
+    proxy = Proxy()
+    with proxy, Kafka(folder / "kafka", {"PROXIED": ("PLAINTEXT", proxy.upstream, proxy.port)}).format() as kafka:
+        yield kafka, proxy
 
 
 @contextlib.contextmanager

@@ -1,0 +1,102 @@
+"""Quantities, the merging of objects, their expiry, and their owners."""
+
+import itertools
+
+import pytest
+
+from streams.cluster import quantities
+from streams.cluster.pods import Pod
+from tests.builders import DAY, HOUR, MINUTE, START, at, deleted, deployment, manifest, node, pod
+from tests.harness import fed
+
+
+@pytest.mark.parametrize(
+    ("resource", "text", "value"),
+    [("cpu", "250m", 250), ("cpu", ".5", 500), ("cpu", "1.", 1000), ("cpu", 0.1, 100), ("cpu", "6898860n", 7),
+     ("memory", "100m", 1), ("memory", "1.5Gi", 3 * 2**29), ("memory", "1e3", 1000), ("memory", "1E", 10**18)],
+)  # fmt: skip
+def test_quantities(resource, text, value):
+    assert quantities.amount(resource, text) == value
+    assert quantities.amount(resource, quantities.text(resource, value)) == value
+
+
+@pytest.mark.parametrize("text", ["1K", "1MB", "", "m", "1e", "-1", "1e99", "١", float("nan")])  # noqa: RUF001
+def test_what_is_no_quantity(text):
+    with pytest.raises(ValueError, match=r"quantity|negative"):
+        quantities.parse(text)
+
+
+def nodes(events):
+    return fed(events).view().snapshot.nodes
+
+
+def revised(item, revision, **labels):
+    return item | {"metadata": item["metadata"] | {"resourceVersion": str(revision), "labels": labels}}
+
+
+def test_time_then_resource_version_decide_in_any_order():
+    events = at(START, revised(node("a"), 999, v="old")) + at(
+        START + 1, revised(node("a"), 9, v="mid"), revised(node("a"), 10, v="new")
+    )
+    assert {nodes(order)["a"].metadata.labels["v"] for order in itertools.permutations(events)} == {"new"}
+
+
+def test_a_deletion_wins_and_a_namesake_is_another_object():
+    events = [
+        *deleted(START, node("a")),
+        *at(START + 5, node("a")),
+        *at(START, node("b")),
+        *at(START + 9, node("b", cpu="8", created=START + 9)),
+    ]
+    for order in itertools.permutations(events):
+        assert {name: item.status.capacity["cpu"] for name, item in nodes(order).items()} == {"b": "8"}
+
+
+def as_list(time, *items):
+    return [{"kind": "List", "time": time, "items": list(items)}]
+
+
+@pytest.mark.parametrize("listing", [as_list, at])
+@pytest.mark.parametrize(("hours", "left"), [(2, {"a", "b"}), (4, {"a"})])
+def test_an_object_missing_from_listings_for_three_hours_is_gone(listing, hours, left):
+    later = [event for hour in range(1, hours + 1) for event in listing(START + hour * HOUR, node("a"))]
+    events = listing(START, node("a"), node("b")) + later + at(START, pod("p"))
+    assert nodes(events).keys() == nodes(events[::-1]).keys() == left
+    assert len(fed(events).view().snapshot.pods) == 1
+
+
+@pytest.mark.parametrize(
+    "later",
+    [
+        [{"type": "MODIFIED", "object": node("a"), "time": START + hour * HOUR} for hour in range(9)],
+        [revised(node("a"), hour) | {"time": START + hour * HOUR} for hour in range(9)],
+        [node("a") | {"time": START + hour * HOUR, "status": {"heartbeat": hour}} for hour in range(9)],
+        as_list(START + DAY, node("a")) + as_list(START + DAY + MINUTE, node("c")),
+    ],
+    ids=["watch", "bare changes", "bare changes that we do not keep", "the first pages after a silence"],
+)
+def test_changes_and_silence_expire_nothing(later):
+    assert "b" in nodes(as_list(START, node("a"), node("b")) + later)
+
+
+def owned(kind, name, owner):
+    reference = dict(zip(("kind", "name"), owner.split("/"), strict=True)) | {"controller": True}
+    return manifest(kind, name, metadata={"ownerReferences": [reference]})
+
+
+@pytest.mark.parametrize(
+    ("objects", "owner"),
+    [
+        (deployment("cart")[1:], "Deployment/cart"),
+        ([pod("p", "ReplicaSet/r"), owned("ReplicaSet", "r", "Rollout/web")], "Rollout/web"),
+        ([pod("p", "ReplicaSet/r-1")], "ReplicaSet/r-1"),
+        ([pod("p", "Job/j-1"), owned("Job", "j-1", "CronJob/j")], "CronJob/j"),
+        ([pod("p", "StatefulSet/db"), owned("StatefulSet", "db", "Postgres/db")], "StatefulSet/db"),
+        ([pod("p")], "Pod/p"),
+        ([pod("p", labels={"job": "train"})], "Pods/train"),
+    ],
+)
+def test_owners(objects, owner):
+    snapshot = fed(at(START, *objects), history={"group_label": "job"}).view().snapshot
+    assert [str(key) for key in snapshot.workloads] == [f"shop/{owner}"]
+    assert len(snapshot.live(Pod)) == 1

@@ -1,0 +1,121 @@
+"""Files as people save them, and files that must be refused quickly."""
+
+import gzip
+import json
+import tracemalloc
+
+import pytest
+import yaml
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from streams.decoding.batch import Origin
+from streams.engine.replay import Recording
+from streams.settings import Settings
+from streams.sources import files
+from tests.builders import DAY, MIB, START, node, stamp, usage
+
+ROWS = [
+    {
+        "time": stamp(START + 60 * i),
+        "namespace": "shop",
+        "pod": "cart-0",
+        "container": "app",
+        "cpu": cpu,
+        "memory": "1Gi",
+    }
+    for i, cpu in enumerate([0.25, 1.5])
+]
+LINES = "".join(json.dumps(row) + "\n" for row in ROWS)
+CSV = ",".join(ROWS[0]) + "\n" + "".join(",".join(map(str, row.values())) + "\n" for row in ROWS)
+
+
+def read(tmp_path, content):
+    path = tmp_path / "input"
+    path.write_bytes(content.encode() if isinstance(content, str) else content)
+    return Recording(((Origin("f", offset=line), m) for line, m in files.messages(str(path))), Settings(), START)
+
+
+SAME = {
+    "lines": LINES,
+    "lines with a comment and blanks": "# usage\n\n" + LINES.replace("\n", "\r\n\r\n"),
+    "array": json.dumps(ROWS),
+    "array, one a line": "[\n" + ",\n".join(map(json.dumps, ROWS)) + "\n]",
+    "documents as kubectl watches": "".join(json.dumps(row, indent=4) + "\n" for row in ROWS),
+    "yaml": yaml.safe_dump_all(ROWS).replace("'", ""),
+    "gzip": gzip.compress(LINES.encode()),
+    "utf-16 from PowerShell": json.dumps(ROWS, indent=2).encode("utf-16"),
+    "csv": CSV,
+    "csv from a spreadsheet": (
+        "\ufeffUsage;;\n\n" + CSV.replace(",", ";").replace(".", ",").replace("cpu", " CPU")
+    ).encode(),
+    "csv with tabs and a title in cp1252": ("Relevé\n" + CSV.replace(",", "\t")).encode("cp1252"),
+    "two csv files joined": CSV + CSV.splitlines()[0],
+}
+
+
+@pytest.mark.parametrize("form", SAME)
+def test_every_form_gives_the_same_samples(tmp_path, form):
+    recording = read(tmp_path, SAME[form])
+    samples = recording.batches[0].samples
+    assert not recording.faults
+    assert (samples.time.tolist(), samples.cpu_cores.tolist()) == ([START, START + 60], [0.25, 1.5])
+
+
+@pytest.mark.parametrize(
+    ("content", "line", "words"),
+    [
+        ("{broken\n" + LINES, 1, "not valid JSON"),
+        (CSV + f"{stamp(START)},shop,cart-0,app,0,25,1Gi\n", 4, "more cells"),
+        (CSV + f'{stamp(START)},shop,cart-0,app,"1,250",1Gi\n', 4, "decimals or thousands"),
+    ],
+)
+def test_a_bad_line_costs_only_itself(tmp_path, content, line, words):
+    recording = read(tmp_path, content)
+    ((origin, _, reason, _),) = recording.faults
+    assert (origin.offset, len(recording.batches[0].samples)) == (line, 2)
+    assert words in reason
+
+
+LAUGHS = "a0: &a0 [x]\n" + "".join(f"a{i + 1}: &a{i + 1} [{', '.join([f'*a{i}'] * 9)}]\n" for i in range(30))
+REFUSED = {
+    "expands more than": gzip.compress(b" " * 8 * MIB) * 500,
+    "aliases": LAUGHS,
+    "circular": "a: &a [*a]",
+    "nest": "a: " + "[" * 100_000,
+    "nested too deeply": "[\n" * 100_000,
+    "line 2, column": '{\n"kind": List}',
+    "ended before": gzip.compress(LINES.encode())[:-12],
+    "no column `pod`": CSV.replace("pod", "pods"),
+    "is not JSON": "just words",
+}
+
+
+@pytest.mark.parametrize("words", REFUSED)
+def test_an_unreadable_file_is_refused_by_name_in_little_memory(tmp_path, words):
+    tracemalloc.start()
+    with pytest.raises(files.UnreadableError, match=f"input: .*{words}"):
+        read(tmp_path, REFUSED[words])
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 200 * MIB
+
+
+def test_undated_objects_get_the_earliest_time_and_2099_moves_no_clock(tmp_path):
+    events = [node("n1"), usage("cart-0", 5, 1, start=START + DAY), usage("cart-0", 1, 1, start=4_070_908_800)]
+    recording = read(tmp_path, "\n".join(map(json.dumps, events)))
+    (batch,), (fault,) = recording.batches, recording.faults
+    assert (batch.sightings[0].time, batch.samples.time.max(), fault.lost) == (START + DAY, START + DAY + 240, 1)
+
+
+@given(st.sampled_from(list(SAME.values())), st.integers(0, 400), st.integers(0, 9), st.binary(max_size=4))
+@settings(derandomize=True, deadline=None, database=None, max_examples=400, suppress_health_check=list(HealthCheck))
+def test_a_damaged_file_is_read_or_refused(tmp_path, content, position, length, junk):
+    content = content.encode() if isinstance(content, str) else content
+    try:
+        recording = read(tmp_path, content[:position] + junk + content[position + length :])
+    except files.UnreadableError as error:
+        assert str(error).startswith(str(tmp_path))
+    else:
+        assert sum(len(batch.samples or ()) for batch in recording.batches) <= 2
+        assert all(fault.message(START).encode() for fault in recording.faults)
