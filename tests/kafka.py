@@ -8,6 +8,15 @@ import subprocess
 import time
 from pathlib import Path
 
+from confluent_kafka.admin import (
+    AclBinding,
+    AclOperation,
+    AclPermissionType,
+    AdminClient,
+    ResourcePatternType,
+    ResourceType,
+)
+
 from tests.harness import require
 
 VERSION = "4.4.0"
@@ -31,6 +40,15 @@ def until(condition, seconds=90, what="a condition"):
         assert time.monotonic() < deadline, f"gave up waiting for {what}"
         time.sleep(0.2)
     return result
+
+
+def admin(address):
+    return AdminClient({"bootstrap.servers": address, "log_level": 0})
+
+
+def finish(changes):
+    for change in changes.values():
+        change.result(60)
 
 
 def class_path():
@@ -97,6 +115,16 @@ class Kafka:
             self.process = subprocess.Popen(command, cwd=self.folder, stdout=output, stderr=output)
         until(lambda: self.process.poll() is not None or "Kafka Server started" in log.read_text(), 180, "Kafka")
         assert self.process.poll() is None, log.read_text()[-2000:]
+
+    def allow(self, user, prefix):
+        """Lets a user read and write the topics and groups with this prefix, and nothing more."""
+        rights = [
+            (ResourceType.TOPIC, AclOperation.READ),
+            (ResourceType.TOPIC, AclOperation.WRITE),
+            (ResourceType.GROUP, AclOperation.READ),
+        ]
+        client, where = admin(self.address), (prefix, ResourcePatternType.PREFIXED, user, "*")
+        finish(client.create_acls([AclBinding(kind, *where, right, AclPermissionType.ALLOW) for kind, right in rights]))
 
     def stop(self, gently=False):
         self.process.terminate() if gently else self.process.kill()

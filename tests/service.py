@@ -1,6 +1,7 @@
 """Real worker processes, and another client to feed and read them."""
 
 import itertools
+import shlex
 import subprocess
 import time
 import urllib.error
@@ -10,10 +11,11 @@ import uuid
 import confluent_kafka
 import orjson
 import yaml
+from confluent_kafka.admin import NewTopic
 
 from streams.broker.topics import ADVICE
 from tests.harness import KUBETIDE, advise
-from tests.kafka import free_port, until
+from tests.kafka import admin, finish, free_port, until
 
 
 class Worker:
@@ -54,6 +56,7 @@ class Service:
             "worker": {"checkpoint_seconds": 2, "sweep_seconds": 0.5},
         } | settings
         self.workers = []
+        self.admin = admin(address)
         self._producer = confluent_kafka.Producer(
             {"bootstrap.servers": address, "sticky.partitioning.linger.ms": 0, "log_level": 0}
         )
@@ -118,9 +121,28 @@ class Service:
     def messages(self, *topics):
         return [orjson.loads(record.value()) for record in self.records(*topics) if record.value()]
 
+    def compacted(self, *topics):
+        return {record.key().decode(): record.value() for record in self.records(*topics)}
+
     def latest(self, *topics):
-        values = {record.key().decode(): record.value() for record in self.records(*topics)}
-        return {key: orjson.loads(value) for key, value in values.items() if value}
+        return {key: orjson.loads(value) for key, value in self.compacted(*topics).items() if value}
+
+    def make_topics(self, commands):
+        """Does what the lines of `kubetide topics` say."""
+        topics = []
+        for words in map(shlex.split, commands.splitlines()):
+            options = list(itertools.pairwise(words))
+            config = dict(value.split("=") for name, value in options if name == "--config")
+            topics.append(NewTopic(dict(options)["--topic"], int(dict(options)["--partitions"]), config=config))
+        finish(self.admin.create_topics(topics))
+
+    def delete_records(self, *topics):
+        places = {(record.topic(), record.partition()) for record in self.records(*topics)}
+        finish(
+            self.admin.delete_records(
+                [confluent_kafka.TopicPartition(*at, confluent_kafka.OFFSET_END) for at in places]
+            )
+        )
 
     def agrees_with_analyze(self, events, seconds=90):
         """Waits until the last message of each key is analyze's, byte for byte. Alerts depend on the wall clock."""

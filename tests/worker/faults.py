@@ -10,10 +10,10 @@ import time
 from collections import Counter
 from pathlib import Path
 
-from confluent_kafka.admin import AdminClient, AlterConfigOpType, ConfigEntry, ConfigResource
+from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource
 
 from streams.broker.topics import ADVICE, BATCHES, STATE
-from tests.kafka import Kafka, until
+from tests.kafka import Kafka, finish, until
 from tests.scenes import small_cluster
 from tests.service import Service
 from tests.worker import dying
@@ -29,7 +29,6 @@ class Chaos:
         self.kafka, self.proxy, self.service, self.rng = kafka, proxy, service, rng
         self.sent, self.waiting, self.stop_seconds = [], [], []
         self._clusters = itertools.count()
-        self._admin = AdminClient({"bootstrap.servers": kafka.address, "log_level": 0})
 
     @property
     def running(self):
@@ -59,8 +58,7 @@ class Chaos:
     def _configure(self, names, settings):
         entries = [ConfigEntry(k, str(v), incremental_operation=AlterConfigOpType.SET) for k, v in settings.items()]
         resources = [ConfigResource("topic", f"{self.service.prefix}.{n}", incremental_configs=entries) for n in names]
-        for change in self._admin.incremental_alter_configs(resources).values():
-            change.result()
+        finish(self.service.admin.incremental_alter_configs(resources))
 
     def kill(self):
         self.busy(self.rng.uniform(0, 5))
