@@ -72,6 +72,29 @@ class Replicas(Advice):
     predictability: Predictability | None = None
 
 
+class UsageChart(Part):
+    """One pod's peak in each step of the last week; null where there was no reading."""
+
+    start: AwareDatetime
+    step_seconds: int
+    cpu_millicores: list[int | None]
+    """Of the average pod."""
+    memory_bytes: list[int | None]
+    """Of the hungriest pod."""
+
+
+class DemandChart(Part):
+    """The peak CPU of all pods together in each step of the last week, then of the coming one."""
+
+    start: AwareDatetime
+    step_seconds: int
+    usage_millicores: list[int | None]
+    forecast_millicores: list[int]
+    """Continues where usage ends, with no margin; empty on thin history."""
+    pod_request_millicores: int
+    """What one replica adds."""
+
+
 class ContainerAdvice(Part):
     name: str
     current: Amount
@@ -97,6 +120,7 @@ class ContainerAdvice(Part):
     oom_kills: int = 0
     """In the history."""
     last_oom_kill: AwareDatetime | None = None
+    usage: UsageChart | None = None
 
 
 class PodUpdate(Part):
@@ -111,29 +135,17 @@ class PodUpdate(Part):
     """Whether it is within the first round, which spares half of the replicas."""
 
 
-class Chart(Part):
-    """Usage by the hour for a plot; null where there was no reading."""
-
-    start: AwareDatetime
-    step_seconds: int
-    cpu_millicores: list[int | None]
-    """The peak of all pods together."""
-    memory_bytes: list[int | None]
-    """The peaks of each container's hungriest pod, summed: compare it with one pod's request."""
-    cpu_forecast_millicores: list[int]
-    """Continues `cpu_millicores`; empty without a forecast."""
-
-
 class Resources(Advice):
     """What a workload's containers should request, at today's replica count."""
 
     drifting: ClassVar[dict[str, Any]] = Advice.drifting | {
-        "chart": True,
+        "demand": True,
         "updates": True,
         "predictability": True,
         "containers": {
             "__all__": {
                 "history",
+                "usage",
                 "lower_bound",
                 "upper_bound",
                 "memory_peak_bytes",
@@ -156,4 +168,5 @@ class Resources(Advice):
     """Most urgent first; at most 100."""
     profile: Profile = "balanced"
     predictability: Predictability | None = None
-    chart: Chart | None = None
+    demand: DemandChart | None = None
+    """It explains the `replicas` message, which is published too often to carry it."""
