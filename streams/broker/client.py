@@ -99,12 +99,13 @@ class Broker:
         logger.addFilter(causes)
         try:
             yield
-        except (errors.SaslAuthenticationFailed, errors.UnsupportedSaslMechanismError, errors.IllegalSaslStateError):
-            raise BrokerError(
-                f"Kafka at {self.servers} refused the login; check `kafka.sasl_mechanism`, `username` and `password`"
-            ) from None
         except errors.KafkaConnectionError:
-            hint = causes.last or "it hung up; check the TLS and SASL settings under `kafka`"
+            if isinstance(causes.last, errors.BrokerResponseError):
+                advice = "check `kafka.sasl_mechanism`, `username` and `password`"
+                raise BrokerError(f"Kafka at {self.servers} refused the login; {advice}") from None
+            hint = "it hung up or did not answer; check the address, and the TLS and SASL settings under `kafka`"
+            if isinstance(causes.last, OSError) and str(causes.last):
+                hint = str(causes.last)
             raise UnreachableError(f"cannot reach Kafka at {self.servers}: {hint}") from None
         except ValueError:
             raise BrokerError(f"cannot use the broker address {self.servers!r}; write it as host:port") from None
@@ -113,9 +114,9 @@ class Broker:
 
 
 class _Causes(logging.Filter):
-    last = ""
+    last: Exception | None = None
 
     def filter(self, record: logging.LogRecord) -> bool:
         if isinstance(record.args, tuple) and record.args and isinstance(cause := record.args[-1], Exception):
-            self.last = str(cause) or "no answer"
+            self.last = cause
         return False

@@ -29,7 +29,7 @@ UNLISTED_SECONDS = 3 * HOUR
 # One listing can take minutes to arrive, so only listings this far apart count as separate misses.
 _LISTING_SECONDS = 10 * MINUTE
 # Bills and OOM kills depend on what these were, not only on what they are.
-_WITH_PAST = (pods.Pod, nodes.Node)
+_WITH_PAST = (pods.Pod, nodes.Node, nodes.PersistentVolume, nodes.PersistentVolumeClaim)
 _MAX_VERSIONS = 1000
 _SHARDS = 64
 
@@ -61,7 +61,7 @@ class Record(msgspec.Struct, array_like=True, gc=False):
     """One object from creation to deletion."""
 
     versions: list[Version]
-    """The newest is last. Only Pods and Nodes keep older ones."""
+    """The newest is last. Only Pods, Nodes and volumes keep older ones."""
     first: float
     deleted: float = -math.inf
 

@@ -42,7 +42,7 @@ class Life(Generic[T]):
     object: T
     """Its newest version."""
     versions: list[Version]
-    """The newest is last. Only Pods and Nodes keep older ones."""
+    """The newest is last. Only Pods, Nodes and volumes keep older ones."""
     start: float
     """Its creation, or its first sighting if that is earlier or the creation is unknown."""
     end: float

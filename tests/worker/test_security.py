@@ -92,9 +92,9 @@ def test_every_command_works_on_a_secured_broker(secured, tmp_path, way):
         ("tail", "SASL", LOGIN | {"sasl_mechanism": "SCRAM-SHA-512", "password": "hunter2-wrong"}, "refused the login"),
         ("worker", "SASL", LOGIN | {"sasl_mechanism": "PLAIN"}, "`kubetide topics` prints what to make"),
         ("tail", "TLS", {"ca_file": None, "tls": True}, "certificate verify failed"),
-        ("tail", "TLS", {"ca_file": None}, "check the TLS and SASL settings"),
+        ("tail", "TLS", {"ca_file": None}, "the TLS and SASL settings"),
         ("tail", "MUTUAL", {}, "cannot reach Kafka"),
-        ("tail", "SASL", {}, "check the TLS and SASL settings"),
+        ("tail", "SASL", {}, "the TLS and SASL settings"),
         ("worker", "TLS", {"ca_file": "absent.pem"}, "cannot load `kafka.ca_file`"),
     ],
 )
