@@ -17,9 +17,13 @@ class Finding(NamedTuple):
     reason: str
     values: dict[str, float]
 
+    @property
+    def key(self) -> tuple[str, ...]:
+        return self.name, *self.subject.values()
+
     def alert(self, cluster: str, time: float) -> Alert:
         return Alert(
-            id=message_id("alert", cluster, self.name, *self.subject.values()),
+            id=message_id("alert", cluster, *self.key),
             cluster=cluster,
             time=moment(time),
             reason=self.reason,

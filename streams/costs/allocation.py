@@ -41,13 +41,20 @@ class Period(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class Allocation:
-    assets: Floats
-    idle: Floats
+class Shares:
+    """By asset, or by account."""
+
+    money: Floats
+    hours: Floats
+    """[n, 3]: the hours of nodes or pods, of cores and of GiB."""
+    sources: Sources
+
+
+class Allocation(NamedTuple):
+    assets: Shares
+    idle: Shares
     """By asset."""
-    accounts: Floats
-    asset_sources: Sources
-    account_sources: Sources
+    accounts: Shares
 
 
 def allocate(tables: Tables, history: History, period: Period) -> Allocation:
@@ -86,7 +93,16 @@ def allocate(tables: Tables, history: History, period: Period) -> Allocation:
         accounts += sums(holders[unused], idle[unused], len(accounts))
         account_sources |= unions(holders[unused], asset_sources[unused], len(accounts))
         idle[unused] = 0
-    return Allocation(price, idle, accounts, asset_sources, account_sources)
+
+    # Only what is on a node has no volume in its vector.
+    node_hours = sums(tables.lease_asset, lease_weights[:, 0] * (tables.lease_capacity[:, 3] == 0), count)
+    pod_hours = weights[present, 0] * (tables.stay_held[present, 3] == 0)
+    account_hours = sums(account, np.column_stack([pod_hours, held[:, 0, :2]]), len(accounts))
+    return Allocation(
+        Shares(price, np.column_stack([node_hours, capacity[:, 0, :2]]), asset_sources),
+        Shares(idle, np.column_stack([np.zeros(count), (whole - taken)[:, 0, :2]]), asset_sources),
+        Shares(accounts, account_hours, account_sources),
+    )
 
 
 def _bursts(tables: Tables, history: History, period: Period, start: Floats, end: Floats, present: Mask) -> Floats:

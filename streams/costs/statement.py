@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from streams.costs import allocation
-from streams.costs.allocation import Allocation, Period, Sources
+from streams.costs.allocation import Allocation, Period, Shares, Sources
 from streams.costs.assets import NODE
 from streams.costs.settings import CostSettings
 from streams.costs.tables import Tables, numbered, numbers_of
@@ -23,9 +23,9 @@ from streams.windows.samples import Floats, Indices
 
 EXCLUDES = "network, load balancers, licences, taxes, boot disks outside GCP, and discounts that are not configured"
 
-# The columns of a total.
 _PARTS = ("cpu", "memory", "gpu", "volumes", "fee")
-_FEE, _RATE, _IDLE, _CHARGED = 4, 5, 6, 7
+# The columns of a total, after those of the parts. `COUNT` is the hours of its nodes or pods.
+GPU, VOLUMES, _FEE, _RATE, _IDLE, _CHARGED, COUNT, CORES, GIB = range(2, 11)
 # Far below what anyone pays, and far above the noise of a sum.
 _DECIMALS = 12
 _SOURCES_SHOWN = 4
@@ -76,21 +76,21 @@ class Statement(Mapping[str, Cost]):
         self._cluster, self._currency, self._sources = cluster, currency, grouping.sources
         self._fee = settings.cluster_fee_per_hour
         assets, accounts = _table(paid.assets), _table(paid.accounts)
-        assets[:, _IDLE] = paid.idle[:, 0].sum(axis=1)
+        assets[:, _IDLE] = paid.idle.money[:, 0].sum(axis=1)
         whole, idle = assets.sum(axis=0, keepdims=True), _table(paid.idle).sum(axis=0, keepdims=True)
         whole[0, _FEE] = self._fee * (period.end - period.start) / HOUR
         whole[0, _RATE] += self._fee
         idle[0, _CHARGED] = _spread(accounts, grouping.shared, whole[0, _IDLE], whole[0, _FEE], settings.share_idle)
-        sources = allocation.unions(np.zeros(len(assets), np.intp), paid.asset_sources, 1)
+        sources = allocation.unions(np.zeros(len(assets), np.intp), paid.assets.sources, 1)
         fee_bit = bool(self._fee) << len(self._sources)
         self.totals: dict[Scope, Totals] = {
             "cluster": _present([cluster], whole, np.array([sources[0] | fee_bit], object)),
             "idle": _present([cluster], idle, sources),
-            "node": _present(grouping.node_names, assets[grouping.nodes], paid.asset_sources[grouping.nodes]),
+            "node": _present(grouping.node_names, assets[grouping.nodes], paid.assets.sources[grouping.nodes]),
         }
         for scope, (names, groups, members) in grouping.scopes.items():
             table = allocation.sums(groups, accounts[members], len(names))
-            sources = allocation.unions(groups, paid.account_sources[members], len(names))
+            sources = allocation.unions(groups, paid.accounts.sources[members], len(names))
             self.totals[scope] = _present(names, table, sources)
 
     def __len__(self) -> int:
@@ -148,6 +148,8 @@ class Statement(Mapping[str, Cost]):
                     price_source=source,
                     estimated=estimated,
                     parts=dict(zip(_PARTS, row, strict=False)),
+                    core_hours=row[CORES],
+                    gib_hours=row[GIB],
                     charged=None if owned else row[_CHARGED],
                     idle=row[_IDLE] if owned else None,
                     excludes=EXCLUDES if owned else None,
@@ -166,9 +168,10 @@ def _stem(cluster: str, scope: Scope, name: str) -> str:
     return message_id("cost", cluster, scope, *(() if scope in ("cluster", "idle") else name.split("/")))
 
 
-def _table(money: Floats) -> Floats:
-    table = np.zeros((len(money), _CHARGED + 1))
-    table[:, :_FEE], table[:, _RATE] = money[:, 0], money[:, 1].sum(axis=1)
+def _table(shares: Shares) -> Floats:
+    table = np.zeros((len(shares.money), GIB + 1))
+    table[:, :_FEE], table[:, _RATE] = shares.money[:, 0], shares.money[:, 1].sum(axis=1)
+    table[:, COUNT:] = shares.hours
     return table
 
 

@@ -8,7 +8,7 @@ from streams.events.base import Message, Part
 
 Scope = Literal["cluster", "node", "namespace", "workload", "idle", "label"]
 
-_GROWING = {"amount", "charged", "parts", "idle", "per_hour", "time", "reason"}
+_GROWING = {"amount", "charged", "parts", "core_hours", "gib_hours", "idle", "per_hour", "time", "reason"}
 
 
 class CostParts(Part):
@@ -43,6 +43,9 @@ class Cost(Message):
     estimated: bool
     """Whether any price behind the amount is a guess."""
     parts: CostParts = CostParts()
+    core_hours: float = 0
+    """This and the next are what a workload held, by request or usage, or else the capacity paid for."""
+    gib_hours: float = 0
     charged: float | None = None
     """The amount once shared costs are spread. Null for a node or a cluster."""
     idle: float | None = None

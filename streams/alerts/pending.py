@@ -1,0 +1,71 @@
+"""`pods_unschedulable` and `group_at_limit`: pods that a scale-up will not help."""
+
+from collections import defaultdict
+
+from streams.alerts.finding import Finding, about
+from streams.alerts.settings import AlertSettings, PendingRule
+from streams.cluster.pods import Pod
+from streams.cluster.snapshot import Snapshot, WorkloadKey
+from streams.events.placement import ScaleUp, Unschedulable
+from streams.units import MINUTE, counted
+from streams.view import Sections, View
+
+
+class Pending:
+    def __init__(self, settings: AlertSettings) -> None:
+        self._settings = settings
+        self._plan: ScaleUp | None = None
+        self._snapshot: Snapshot | None = None
+        self._due: list[tuple[float, Finding]] = []
+
+    def find(self, view: View, sections: Sections) -> list[Finding]:
+        plan = self._plan
+        if "scale-ups" in sections:
+            plan = next((each for each in sections["scale-ups"].values() if isinstance(each, ScaleUp)), None)
+        if plan is not self._plan or view.snapshot is not self._snapshot:
+            self._plan, self._snapshot = plan, view.snapshot
+            self._due = self._work_out(plan, view.snapshot) if plan else []
+        return [finding for due, finding in self._due if due <= view.now]
+
+    def _work_out(self, plan: ScaleUp, snapshot: Snapshot) -> list[tuple[float, Finding]]:
+        if not (plan.unschedulable or plan.groups_at_limit):
+            return []
+        waiting = _waiting_since(snapshot)
+        stuck: defaultdict[WorkloadKey, list[Unschedulable]] = defaultdict(list)
+        for pod in plan.unschedulable:
+            if pod.rule != "group-limit" and (pod.namespace, pod.name) in waiting:
+                stuck[snapshot.owners[pod.namespace, pod.name]].append(pod)
+        found: list[tuple[PendingRule, float, Finding]] = []
+        rule: PendingRule = self._settings.pods_unschedulable
+        for workload, pods in stuck.items():
+            reason = (
+                f"No node or group can take {counted(len(pods), 'pod')} of {workload} ({pods[0].reason.rstrip('.')}); "
+                "change what the pods ask for, or add a node group that offers it."
+            )
+            finding = Finding("pods_unschedulable", about(workload), rule.severity, reason, {"pods": len(pods)})
+            if not snapshot.ignored(workload):
+                found.append((rule, min(waiting[pod.namespace, pod.name] for pod in pods), finding))
+
+        # A pod that fits nowhere says nothing of how long a limit has held others back.
+        hopeless = {(pod.namespace, pod.name) for pods in stuck.values() for pod in pods}
+        held_since = [since for key, since in waiting.items() if key not in hopeless]
+        rule = self._settings.group_at_limit
+        for limit in plan.groups_at_limit if held_since else ():
+            reason = (
+                f"Node group {limit.group} may have at most {counted(limit.max_nodes, 'node')}, and pending pods need "
+                f"{limit.nodes_short:,} more; raise its limit, or add another group."
+            )
+            values = {"max_nodes": float(limit.max_nodes), "nodes_short": limit.nodes_short}
+            finding = Finding("group_at_limit", {"group": limit.group}, rule.severity, reason, values)
+            found.append((rule, min(held_since), finding))
+        return [(since + rule.after_minutes * MINUTE, finding) for rule, since, finding in found if rule.enabled]
+
+
+def _waiting_since(snapshot: Snapshot) -> dict[tuple[str, str], float]:
+    waiting = {}
+    for life in snapshot.lives(Pod):
+        if not life.object.spec.node_name and life.alive and not life.object.finished:
+            refused = life.object.status.condition("PodScheduled")
+            time = refused.last_transition_time if refused else None
+            waiting[life.object.key] = min(time.timestamp(), life.last_seen) if time else life.start
+    return waiting
