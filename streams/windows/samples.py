@@ -11,8 +11,15 @@ from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
 Indices = NDArray[np.intp]
+Counts = NDArray[np.void]
 
 MAX_CORES = 65_000
+COUNT = np.dtype([("cpu_seconds", "<f8"), ("run", "<u4")])
+"""A point of a raw CPU counter. `run` tells apart the lives of a container, each of which counts from zero."""
+
+
+def no_counts(length: int) -> Counts:
+    return np.full(length, np.array((np.nan, 0), COUNT))
 
 
 class Source(NamedTuple):
@@ -45,13 +52,19 @@ class Samples:
     """NaN where absent."""
     memory_bytes: Floats
     """NaN where absent."""
+    counts: Counts | None = None
+    """A `COUNT` for each sample, NaN where absent. None where no producer sends counters."""
 
     @classmethod
     def joined(cls, parts: Sequence["Samples"]) -> "Samples":
         codes = coder()
         recoded = [np.fromiter(map(codes.__getitem__, part.names), np.int32)[part.codes] for part in parts]
         columns = zip(*((part.time, part.cpu_cores, part.memory_bytes) for part in parts), strict=True)
-        return cls(list(codes), np.concatenate(recoded), *map(np.concatenate, columns))
+        time, cpu_cores, memory_bytes = map(np.concatenate, columns)
+        counts = None
+        if any(part.counts is not None for part in parts):
+            counts = np.concatenate([no_counts(len(part)) if part.counts is None else part.counts for part in parts])
+        return cls(list(codes), np.concatenate(recoded), time, cpu_cores, memory_bytes, counts)
 
     def __len__(self) -> int:
         return len(self.codes)
@@ -60,4 +73,7 @@ class Samples:
         """Some of the samples, with only the names that they use."""
         used, codes = np.unique(self.codes[which], return_inverse=True)
         names = list(map(self.names.__getitem__, used.tolist()))
-        return Samples(names, codes.astype(np.int32), self.time[which], self.cpu_cores[which], self.memory_bytes[which])
+        counts = None if self.counts is None else self.counts[which]
+        return Samples(
+            names, codes.astype(np.int32), self.time[which], self.cpu_cores[which], self.memory_bytes[which], counts
+        )
