@@ -1,12 +1,23 @@
 """`kubetide analyze`: the engine on files, with no broker."""
 
+import os
 import sys
 import time
-from typing import Annotated
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from streams.cli import progress
 from streams.cli.common import Config, Files, Json, fail
+from streams.cli.saving import Html, save_page
+from streams.units import counted
+
+if TYPE_CHECKING:
+    from streams.engine.ledger import Publication
+    from streams.engine.replay import Recording, Replay
+    from streams.settings import Settings
 
 
 def analyze(
@@ -15,25 +26,86 @@ def analyze(
     json: Json = False,
     every: Annotated[bool, typer.Option("--all", help="Print every message in order, not just the latest.")] = False,
     placements: Annotated[bool, typer.Option("--placements", help="Say where each pending pod would go.")] = False,
+    html: Html = None,
 ) -> None:
     """Work out the advice for files of samples and objects, with no broker."""
-    import orjson
-
     from streams import logs
     from streams.cli import config as settings_file
-    from streams.decoding.batch import Origin
-    from streams.engine.replay import Recording, Replay
-    from streams.events.base import moment
-    from streams.sources import files as reader
+    from streams.engine.replay import Replay
+    from streams.report.board import Board
 
     settings = settings_file.load(config)
     logs.configure()
-    messages = ((Origin(name, offset=line), message) for name in files for line, message in reader.messages(name))
+    replay, board = Replay(read(files, settings), settings, placements), Board()
+    published = replay.publications(True) if every else _latest(replay)
+    for item in published:
+        logs.published(item.message)
+        if html:
+            board.put(item.id, item.value)
+        if json or every:
+            _print(item, json)
+    if not (json or every):
+        from streams.report.summary import show
+
+        show(item.message for item in published if item.message)
+    sys.stdout.flush()
+    if (losses := _losses(replay)) or not json:
+        print(*([] if json else ["", _used(replay)]), *losses, sep="\n", file=sys.stderr)
+    if html:
+        save_page(board, html)
+
+
+def read(files: list[str], settings: "Settings") -> "Recording":
+    from streams.decoding.batch import Origin
+    from streams.engine.replay import Recording
+    from streams.sources import files as reader
+
+    sizes: list[int] = []
+    paths = [Path(name) for name in files]
+    total = sum(path.stat().st_size for path in paths) if all(map(os.path.isfile, paths)) else None
+    messages = (
+        (Origin(name, offset=line), message) for name in files for line, message in reader.messages(name, sizes.append)
+    )
     try:
-        recording = Recording(messages, settings, time.time())
+        with progress.bar("Reading", lambda: sum(sizes), total):
+            return Recording(messages, settings, time.time())
     except reader.UnreadableError as error:
         raise fail(str(error)) from None
-    for item in Replay(recording, settings, placements).publications(every):
-        logs.published(item.message)
-        withdrawal = {"type": item.type, "id": item.id, "time": moment(item.time), "withdrawn": True}
-        sys.stdout.buffer.write((item.value or orjson.dumps(withdrawal, option=orjson.OPT_UTC_Z)) + b"\n")
+
+
+def _latest(replay: "Replay") -> Iterable["Publication"]:
+    events = sum(len(batch.samples or ()) + len(batch.sightings) for batch in replay.recording.batches)
+    # The last sweep, which reports nothing until it ends, is given a third of the bar.
+    with progress.bar("Working out the advice", lambda: sum(list(replay.outcomes.values())), events * 1.5):
+        return list(replay.publications(every_minute=False))
+
+
+def _print(item: "Publication", as_json: bool) -> None:
+    from streams import report
+    from streams.events.base import withdrawal
+
+    if as_json:
+        sys.stdout.buffer.write((item.value or withdrawal(item.id, item.time)) + b"\n")
+    else:
+        print(report.line(item.message) if item.message else f"withdrawn {item.id}")
+
+
+def _used(replay: "Replay") -> str:
+    samples, objects = (replay.outcomes[kind, "used"] for kind in ("sample", "object"))
+    text = f"Used {counted(samples, 'sample')} and {counted(objects, 'object')}."
+    if skipped := replay.recording.skipped:
+        text += f" Skipped {skipped:,} that advice has no use for."
+    if objects and not samples:
+        text += "\nAdd a day or more of usage samples to get replica counts and requests."
+    return text
+
+
+def _losses(replay: "Replay") -> list[str]:
+    outcomes = replay.outcomes
+    lost = {
+        "Rejected {}; the `rejected` messages say why.": sum(fault.lost for fault in replay.recording.faults),
+        "Left out {} from before the history; `history.days` sets its length.": outcomes["sample", "too_late"],
+        "Refused {} past `history.max_containers`.": outcomes["sample", "over_limit"],
+        "Refused {} past `history.max_objects`.": outcomes["object", "over_limit"],
+    }
+    return [text.format(counted(count, "record")) for text, count in lost.items() if count]

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from streams.cli import analyze, prices, send, tail, worker
+from streams.cli import analyze, demo, patches, prices, send, serve, tail, worker
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 
@@ -17,5 +17,16 @@ def kubetide() -> None:
         sys.stdout.reconfigure(errors="replace")  # a name may hold what the terminal's encoding cannot
 
 
-for command in (analyze.analyze, worker.worker, send.send, tail.tail, worker.topics, prices.fit_prices):
+for command in (
+    demo.demo,
+    analyze.analyze,
+    worker.worker,
+    send.send,
+    tail.tail,
+    serve.serve,
+    patches.patches,
+    demo.simulate,
+    worker.topics,
+    prices.fit_prices,
+):
     app.command()(command)

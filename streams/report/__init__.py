@@ -1,4 +1,4 @@
-"""Messages as people read them in a terminal."""
+"""Messages as people read them: a line each, a report for the terminal, and patches to apply."""
 
 from streams.report.lines import line
 from streams.report.summary import show

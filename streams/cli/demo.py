@@ -1,0 +1,32 @@
+"""`kubetide demo` and `kubetide simulate`: the service on a simulated cluster."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from streams.cli.common import DEFAULT_PREFIX, Broker, Config, Prefix, run_with_kafka
+from streams.cli.saving import Html
+
+
+def demo(
+    once: Annotated[bool, typer.Option("--once", help="Print the advice, and exit.")] = False,
+    html: Html = None,
+    # No variable stands in for this option, so that the demo never joins a real deployment unasked.
+    broker: Annotated[str | None, typer.Option(help="Kafka, as host:port, in place of the built-in broker.")] = None,
+    config: Annotated[Path | None, typer.Option(help="The settings file, in YAML.")] = None,
+    prefix: Prefix = DEFAULT_PREFIX,
+) -> None:
+    """Run a broker, a worker, a simulated cluster and the page, with nothing to set up."""
+    from streams.cli import showing
+
+    run_with_kafka(showing.demo(broker, prefix, config, once, html))
+
+
+def simulate(broker: Broker, config: Config = None, prefix: Prefix = DEFAULT_PREFIX) -> None:
+    """Send the demo's simulated cluster to Kafka: its history, then live data until stopped."""
+    from streams.broker import client
+    from streams.cli import config as settings_file
+    from streams.cli import showing
+
+    run_with_kafka(showing.simulate(client.Broker(broker, prefix, settings_file.load(config).kafka)))

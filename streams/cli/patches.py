@@ -1,0 +1,88 @@
+"""`kubetide patches`: the sizing advice as files for kubectl and kustomize."""
+
+import sys
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from streams.cli.common import DEFAULT_PREFIX, USAGE, Config, Prefix, fail, run_with_kafka
+from streams.units import counted
+
+if TYPE_CHECKING:
+    from streams.broker import client
+    from streams.report.board import Board
+
+
+def patches(
+    out: Annotated[Path, typer.Option(metavar="FOLDER", file_okay=False, help="A new or empty folder to write.")],
+    files: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[FILE]...", help="What `analyze --json` or `tail --json` printed; - is standard input."
+        ),
+    ] = None,
+    broker: Annotated[
+        str | None, typer.Option(envvar="KUBETIDE_BROKER", help="Read from Kafka, without a FILE.")
+    ] = None,
+    config: Config = None,
+    prefix: Prefix = DEFAULT_PREFIX,
+    expired: Annotated[bool, typer.Option("--expired", help="Also write advice that is past its valid_until.")] = False,
+) -> None:
+    """Write each workload's patch as a file that kubectl patch and kustomize accept."""
+    from streams.broker import client
+    from streams.cli import config as settings_file
+    from streams.report import patch_files
+
+    if out.is_dir() and any(out.iterdir()):
+        raise fail(f"{out} is not empty, and older patches must not mix with these; name a new folder", USAGE)
+    if files:
+        board = _read_files(files)
+    elif broker:
+        board = run_with_kafka(_read_topics(client.Broker(broker, prefix, settings_file.load(config).kafka)))
+    else:
+        raise fail("give a FILE of advice, or --broker", USAGE)
+    folder = patch_files.folder(board.clusters.values(), 0 if expired else time.time())
+    try:
+        for name, text in folder.files.items():
+            (out / name).parent.mkdir(parents=True, exist_ok=True)
+            (out / name).write_text(text, encoding="utf-8")
+    except OSError as error:
+        raise fail(f"cannot write {error.filename}: {error.strerror}") from None
+    if folder.written:
+        print(f"Wrote patches for {counted(folder.written, 'workload')} to {out}.", file=sys.stderr)
+        print("Each cluster's folder is a kustomize component, and its apply.sh runs kubectl.", file=sys.stderr)
+    if folder.unnameable:
+        print(f"Left out {counted(folder.unnameable, 'workload')} that Kubernetes could not name so.", file=sys.stderr)
+    if folder.expired:
+        problem = f"left out {counted(folder.expired, 'workload')} whose advice has expired; --expired writes it anyway"
+        raise fail(problem, 0 if folder.written else 1)
+    if not folder.written:
+        print("No workload has a patch to apply.", file=sys.stderr)
+
+
+def _read_files(names: list[str]) -> "Board":
+    import orjson
+
+    from streams.report.board import Board
+    from streams.sources import files as reader
+
+    board = Board()
+    try:
+        for name in names:
+            for line, message in reader.messages(name):
+                try:
+                    if message["type"] in ("replicas", "resources"):
+                        board.put(message["id"], None if message.get("withdrawn") else orjson.dumps(message))
+                except (AttributeError, LookupError, TypeError, ValueError):
+                    raise fail(f"{name}: line {line} is not advice; give what `analyze --json` prints") from None
+    except reader.UnreadableError as error:
+        raise fail(str(error)) from None
+    return board
+
+
+async def _read_topics(broker: "client.Broker") -> "Board":
+    from streams.web import feed
+
+    return await feed.read(broker, ("replicas", "resources"))

@@ -1,0 +1,94 @@
+"""Forwards alerts to Alertmanager, which resolves any that it stops hearing of."""
+
+import asyncio
+import re
+import time
+from collections.abc import Iterable
+from typing import Any
+
+import aiohttp
+from yarl import URL
+
+from streams.engine.ledger import HEARTBEAT_SECONDS
+from streams.events.alerts import Alert
+from streams.events.base import moment
+from streams.logs import log
+from streams.units import MINUTE
+from streams.web.feed import Feed
+
+RESEND_SECONDS = MINUTE
+LASTS_SECONDS = 5 * MINUTE
+"""How long a firing alert outlives its last resend, and how long a resolution is repeated."""
+_FRESH_SECONDS = 2 * HEARTBEAT_SECONDS
+_RETRY_SECONDS = 5
+_ALERTS_A_REQUEST = 500
+
+Json = dict[str, Any]
+Labels = tuple[tuple[str, str], ...]
+
+
+class Outbox:
+    """What one Alertmanager is owed. Times are the wall clock's."""
+
+    def __init__(self) -> None:
+        self._firing: dict[Labels, Alert] = {}
+        self._ended: dict[Labels, tuple[Alert, float]] = {}
+        self._sent_at = 0.0
+        self._news = False
+
+    def due(self, firing: Iterable[Alert], now: float) -> list[Json]:
+        """Everything, if anything changed or a resend is due."""
+        current = {_labels(alert): alert for alert in firing if _is_current(alert, now)}
+        self._ended |= {labels: (alert, now) for labels, alert in self._firing.items() if labels not in current}
+        self._ended = {
+            labels: (alert, end)
+            for labels, (alert, end) in self._ended.items()
+            if labels not in current and now < end + LASTS_SECONDS
+        }
+        self._news |= current.keys() != self._firing.keys()
+        self._firing = current
+        if not self._news and now < self._sent_at + RESEND_SECONDS:
+            return []
+        ends = {labels: (alert, now + LASTS_SECONDS) for labels, alert in current.items()} | self._ended
+        return [
+            {"labels": dict(labels), "annotations": {"summary": alert.reason}, "endsAt": moment(end).isoformat()}
+            for labels, (alert, end) in ends.items()
+        ]
+
+    def delivered(self, now: float) -> None:
+        self._sent_at, self._news = now, False
+
+
+def _is_current(alert: Alert, now: float) -> bool:
+    """A live alert is renewed at each heartbeat, so an old one is replayed history. Only silence is never renewed."""
+    return alert.name == "cluster_silent" or now - alert.time.timestamp() < _FRESH_SECONDS
+
+
+def _labels(alert: Alert) -> Labels:
+    labels = {
+        re.sub(r"^(?=\d|$)|\W", "_", name, flags=re.ASCII): value for name, value in alert.labels.items() if value
+    }
+    name = "Kubetide" + "".join(word.capitalize() for word in alert.name.split("_"))
+    return tuple(sorted((labels | {"alertname": name, "cluster": alert.cluster, "severity": alert.severity}).items()))
+
+
+async def forward(feed: Feed, address: URL) -> None:
+    """To one member. It starts once the alerts are read to their end, so no resolved alert fires again."""
+    outbox = Outbox()
+    await feed.advice_read.wait()
+    async with aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(total=10), raise_for_status=True) as session:
+        while True:
+            now = time.time()
+            alerts = outbox.due((alert for it in feed.board.clusters.values() for alert in it.firing), now)
+            try:
+                for first in range(0, len(alerts), _ALERTS_A_REQUEST):
+                    async with session.post(address / "api/v2/alerts", json=alerts[first : first + _ALERTS_A_REQUEST]):
+                        pass
+            except (aiohttp.ClientError, TimeoutError) as error:
+                problem = f"status {error.status}" if isinstance(error, aiohttp.ClientResponseError) else "no answer"
+                log.warning("Alertmanager took no alerts", address=str(address.origin()), problem=problem)
+                await asyncio.sleep(_RETRY_SECONDS)
+                continue
+            if alerts:
+                outbox.delivered(now)
+            await asyncio.sleep(1)
