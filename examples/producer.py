@@ -1,0 +1,22 @@
+"""Sends one container's usage over the last two days: python producer.py BROKER [PREFIX]"""
+
+import json
+import sys
+import time
+
+from confluent_kafka import Producer
+
+broker, prefix = sys.argv[1], sys.argv[2] if len(sys.argv) > 2 else "kubetide"
+now = int(time.time())
+times = list(range(now - 2 * 86_400, now + 1, 60))
+container = {"name": "app", "resources": {"requests": {"cpu": "2", "memory": "2Gi"}}}
+spec = {"replicas": 1, "template": {"spec": {"containers": [container]}}}
+owner = {"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"namespace": "shop", "name": "cart"}, "spec": spec}
+# Any field may be a column; the others apply to every row.
+usage = {"namespace": "shop", "pod": "cart-0", "container": "app", "workload": "Deployment/cart", "time": times}
+
+producer = Producer({"bootstrap.servers": broker})
+producer.produce(f"{prefix}.objects", json.dumps(owner))
+producer.produce(f"{prefix}.metrics", json.dumps(usage | {"cpu": "250m", "memory": "300Mi"}))
+if producer.flush(30):
+    sys.exit(f"{broker} did not take the messages")
