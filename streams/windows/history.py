@@ -50,8 +50,10 @@ class History:
         cpu, memory = readings.cpu_slots(time, samples.cpu_cores), readings.memory_slots(samples.memory_bytes)
         minute = (time // MINUTE).astype(np.intp)
         late, refused = minute < self.first_hour * 60, rows < 0
+        counts, crowded = samples.counts, 0
         if not (kept := ~(late | refused)).all():
             rows, time, minute, cpu, memory = rows[kept], time[kept], minute[kept], cpu[kept], memory[kept]
+            counts = None if counts is None else counts[kept]
         if len(rows):
             self.newest = max(self.newest, float(time.max()))
             self.containers.note_times(rows, time)
@@ -60,10 +62,15 @@ class History:
             self.hours[number] = hour
             self._open_container_hours -= len(hour.readings.rows)
             hour.readings.add(rows[which], minute[which] - number * 60 + LEAD_MINUTES, cpu[which], memory[which])
+            if counts is not None:
+                lead = LEAD_MINUTES * MINUTE
+                lost = hour.readings.counters.add(rows[which], time[which] - (number * HOUR - lead), counts[which])
+                crowded += int((lost >= lead).sum())
             self._open_container_hours += len(hour.readings.rows)
             self._unsaved.add(number)
             self._changed(hour)
-        return Counter(used=len(rows), too_late=int(late.sum()), over_limit=int((refused & ~late).sum()))
+        over_limit = int((refused & ~late).sum()) + crowded
+        return Counter(used=len(rows) - crowded, too_late=int(late.sum()), over_limit=over_limit)
 
     def _changed(self, hour: Hour) -> None:
         hour.forget_sums()

@@ -147,7 +147,7 @@ class Hour:
     def cpu_readings(self) -> tuple[Indices, Floats, Floats]:
         """Series, time and cores of each open reading that has an owner."""
         rows = self.readings.rows
-        slots = self.readings.cpu[: len(rows), LEAD_MINUTES:]
+        slots = self.readings.all_cpu()[:, LEAD_MINUTES:]
         series = self._attribution.series[rows]
         lines, minute = np.nonzero((slots > 0) & (series >= 0)[:, None] & self._unsealed("cpu_read"))
         found = slots[lines, minute]
@@ -156,7 +156,7 @@ class Hour:
 
     def _held(self) -> _Held:
         count = len(self.readings.rows)
-        cpu, memory = self.readings.cpu[:count], self.readings.memory[:count]
+        cpu, memory = self.readings.all_cpu(), self.readings.memory[:count]
         (cpu_cell, cpu_covered), (memory_cell, memory_covered) = _standing(cpu > 0), _standing(memory > 0)
         cpu_read = cpu[:, LEAD_MINUTES:] > 0
         if self.sealed:

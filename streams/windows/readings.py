@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streams.units import MINUTE
+from streams.windows.counters import Counters
 from streams.windows.numbering import grown
 from streams.windows.samples import Floats, Indices
 
@@ -47,6 +48,7 @@ class Readings:
     """The containers present, in order of arrival. The grids have one line for each, and may have spare ones."""
     cpu: NDArray[np.uint32] = field(default_factory=lambda: np.zeros((0, SLOTS), np.uint32))
     memory: NDArray[np.float32] = field(default_factory=lambda: np.zeros((0, SLOTS), np.float32))
+    counters: Counters = field(default_factory=lambda: Counters.over(SLOTS))
 
     def __post_init__(self) -> None:
         self._order = np.argsort(self.rows, kind="stable")
@@ -62,3 +64,12 @@ class Readings:
         cells = self._order[places] * SLOTS + slot
         np.maximum.at(self.cpu.reshape(-1), cells, cpu)
         np.maximum.at(self.memory.reshape(-1), cells, memory)
+
+    def all_cpu(self) -> NDArray[np.uint32]:
+        """`cpu` without its spare lines, and with the rates of the counters."""
+        cpu = self.cpu[: len(self.rows)]
+        if len(self.counters.keys):
+            (rows, time, cores), cpu = self.counters.rates(), cpu.copy()
+            cells = self._order[np.searchsorted(self._sorted, rows)] * SLOTS + (time // MINUTE).astype(np.intp)
+            np.maximum.at(cpu.reshape(-1), cells, cpu_slots(time, cores))
+        return cpu
