@@ -120,6 +120,16 @@ class Volume(Shape):
     host_path: Present | None = None
     ephemeral: Present | None = None
     persistent_volume_claim: ClaimSource | None = None
+    aws_elastic_block_store: Present | None = None
+    azure_disk: Present | None = None
+    gce_persistent_disk: Present | None = None
+    iscsi: Present | None = None
+    rbd: Present | None = None
+
+    @property
+    def inline_disk(self) -> bool:
+        """A disk named in the pod itself, with no claim to say where it is."""
+        return any((self.aws_elastic_block_store, self.azure_disk, self.gce_persistent_disk, self.iscsi, self.rbd))
 
 
 class PodSpec(Shape):

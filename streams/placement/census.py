@@ -1,0 +1,162 @@
+"""All that plans depend on, and nothing else: where two censuses are equal, so are their plans."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from streams.cluster.controllers import Namespace, PodDisruptionBudget
+from streams.cluster.nodes import Node, PersistentVolume, PersistentVolumeClaim
+from streams.cluster.snapshot import Snapshot, WorkloadKey
+from streams.placement import holds
+from streams.placement.cohorts import Cohort, Cohorts, Tenant
+from streams.placement.holds import Hold
+from streams.units import MINUTE
+from streams.view import View
+
+STARTUP_SECONDS = 15 * MINUTE
+# Rollouts and quotas keep a few pods missing in any cluster. More than this share have not been reported.
+_MISSING_SHARE = 0.1
+_COUNTED_KINDS = ("Deployment", "ReplicaSet", "ReplicationController", "Rollout", "StatefulSet")
+
+
+class Host(NamedTuple):
+    node: Node
+    """Without its conditions, which change with every heartbeat."""
+    ready: bool
+    young: bool
+    """It may still be starting."""
+    added: bool
+    """It is young, and came while the cluster was being watched: somebody has just asked for it."""
+
+
+@dataclass(frozen=True)
+class Census:
+    hosts: list[Host]
+    tenants: list[Tenant]
+    """Pods that hold room on a known node."""
+    waiting: list[Tenant]
+    """Pods that have no node yet, or name one that is not known."""
+    workloads: dict[Cohort, WorkloadKey]
+    """Of each cohort with a controller."""
+    holds: dict[Cohort, Hold]
+    ignored: set[Cohort]
+    young: set[Tenant]
+    """Those still under a hold that ends with age."""
+    immature: set[Tenant]
+    """Those under the descheduler's `minPodAge`."""
+    daemons: list[Cohort]
+    """One for each DaemonSet."""
+    budgets: list[PodDisruptionBudget]
+    claims: dict[tuple[str, str], PersistentVolumeClaim]
+    volumes: dict[str, PersistentVolume]
+    namespaces: dict[str, dict[str, str]]
+    """Their labels."""
+    unseen: bool
+    """Whether many of the pods that controllers want have not been reported."""
+
+    def workload(self, tenant: Tenant) -> WorkloadKey:
+        return self.workloads.get(tenant.cohort) or WorkloadKey(tenant.cohort.namespace, "Pod", tenant.name)
+
+    def hold(self, tenant: Tenant) -> Hold | None:
+        hold = self.holds.get(tenant.cohort)
+        return hold if hold and (hold.seconds == math.inf or tenant in self.young) else None
+
+
+class Registrar:
+    """Takes a cluster's census. The answer is the very object given last time if nothing in it has changed."""
+
+    def __init__(self, least_age_seconds: float = 0) -> None:
+        self._least_age_seconds = least_age_seconds
+        self._cohorts = Cohorts()
+        self._last: tuple[Snapshot, float, Census] | None = None
+        self._ages_at = math.inf
+
+    def census(self, view: View, among: set[str] | None = None) -> Census:
+        """`among` leaves out the pods of other nodes, and must follow from the snapshot."""
+        if self._last and self._last[0] is view.snapshot and self._last[1] == view.since and view.now < self._ages_at:
+            return self._last[2]
+        self._ages_at = math.inf
+        census = self._take(view, among)
+        self._last = view.snapshot, view.since, self._last[2] if self._last and self._last[2] == census else census
+        return self._last[2]
+
+    def _before(self, deadline: float, now: float) -> bool:
+        if now < deadline:
+            self._ages_at = min(self._ages_at, deadline)
+        return now < deadline
+
+    def _take(self, view: View, among: set[str] | None) -> Census:
+        snapshot, known, least = view.snapshot, view.snapshot.nodes, self._least_age_seconds
+        pods = snapshot.pods
+        if among:
+            pods = [pod for pod in pods if pod.spec.node_name in among or not pod.spec.node_name]
+        everyone = self._cohorts.tenants(pods)
+        samples = dict(zip([tenant.cohort for tenant in everyone], pods, strict=True))
+        workloads = {c: snapshot.owner(pod) for c, pod in samples.items() if c.controller and not c.static}
+        budgets = list(snapshot.live(PodDisruptionBudget).values())
+        namespaces = {name: each.metadata for (_, name), each in snapshot.live(Namespace).items()}
+        ignored = {
+            cohort
+            for cohort, pod in samples.items()
+            if pod.metadata.ignored or snapshot.ignored(workloads.get(cohort) or snapshot.owner(pod))
+        }
+        held = {c: hold for c in samples if (hold := holds.hold(c, c in ignored, snapshot, budgets))}
+        ages = {cohort: hold.seconds for cohort, hold in held.items() if hold.seconds < math.inf}
+        aging = [tenant for tenant in everyone if tenant.cohort in ages] if ages else []
+        return Census(
+            hosts=self._hosts(view),
+            tenants=[tenant for tenant in everyone if tenant.node in known],
+            waiting=[tenant for tenant in everyone if tenant.node not in known and _will_run(tenant.cohort)],
+            workloads=workloads,
+            holds=held,
+            ignored=ignored,
+            young={tenant for tenant in aging if self._before(tenant.started + ages[tenant.cohort], view.now)},
+            immature={t for t in everyone if self._before(t.started + least, view.now)} if least else set(),
+            daemons=self._daemons(snapshot, list(samples)),
+            budgets=budgets,
+            claims=snapshot.live(PersistentVolumeClaim),
+            volumes={name: volume for (_, name), volume in snapshot.live(PersistentVolume).items()},
+            namespaces={name: metadata.labels for name, metadata in namespaces.items()},
+            unseen=_unseen(snapshot),
+        )
+
+    def _hosts(self, view: View) -> list[Host]:
+        hosts = []
+        for life in view.snapshot.lives(Node):
+            if life.alive:
+                node, condition = life.object, life.object.status.condition("Ready")
+                ready = condition.status == "True" if condition else bool(node.status.allocatable)
+                young = self._before(life.start + STARTUP_SECONDS, view.now)
+                node = replace(node, status=replace(node.status, conditions=()))
+                hosts.append(Host(node, ready, young, young and life.start > view.since))
+        return hosts
+
+    def _daemons(self, snapshot: Snapshot, cohorts: list[Cohort]) -> list[Cohort]:
+        """A running pod shows what admission adds to the template, such as tolerations and default requests."""
+        found = {(c.namespace, c.controller[1]): c for c in cohorts if c.controller and c.daemon}
+        for key, life in snapshot.controllers.items():
+            if key.kind != "DaemonSet":
+                continue
+            sample, template = found.pop((key.namespace, key.name), None), life.object.template
+            if life.alive and template:
+                # The controller overwrites a pod's node affinity, so only the template still has it.
+                spec = replace(sample.spec, affinity=template.spec.affinity) if sample else template.spec
+                sample = self._cohorts.of_template(key.namespace, key[1:], template.metadata.labels, spec)
+            if life.alive and sample:
+                found[key.namespace, key.name] = sample
+        return [found[key] for key in sorted(found)]
+
+
+def _will_run(cohort: Cohort) -> bool:
+    return cohort.needs_home and not cohort.spec.scheduling_gates
+
+
+def _unseen(snapshot: Snapshot) -> bool:
+    missing = sum(
+        max((workload.controller.spec.replicas or 0) - len(workload.pods), 0)
+        for key, workload in snapshot.workloads.items()
+        if workload.controller and key.kind in _COUNTED_KINDS
+    )
+    return missing > _MISSING_SHARE * (missing + len(snapshot.pods))

@@ -1,0 +1,171 @@
+"""Chooses the nodes to drain: the most money for the fewest moves, with a proven home for every pod."""
+
+from dataclasses import dataclass, field
+
+from streams.placement import proof
+from streams.placement.allowance import NODES, Allowance, Block
+from streams.placement.cluster import Cluster
+from streams.placement.cohorts import Tenant
+from streams.placement.groups import control_plane
+from streams.placement.holds import AUTOSCALER, KARPENTER
+from streams.placement.nodes import Mask
+from streams.placement.proof import Homes
+from streams.placement.rehoming import Rehoming
+from streams.placement.shortlist import Shortlist
+
+MAX_MOVES_PER_MESSAGE = 1000
+_SHUFFLES_PER_POD = 8
+_SHUFFLES = 12_000
+_SHUFFLES_PER_NODE = 1000
+_FAILURES_IN_A_ROW = 100
+_NODES_SOLVED = 10_000
+"""The shortlist is worked out again after a failure, until it has taken this many nodes in all."""
+_SERVERLESS = {"eks.amazonaws.com/compute-type": "fargate", "type": "virtual-kubelet"}
+
+
+@dataclass
+class Drains:
+    nodes: list[int] = field(default_factory=list)
+    moves: Homes = field(default_factory=dict)
+
+
+class Candidates:
+    """What is known of each node before any search."""
+
+    def __init__(self, cluster: Cluster, wanted: dict[int, Tenant]) -> None:
+        """`wanted` are the nodes that some pending pod needs."""
+        self._cluster, self._wanted = cluster, wanted
+        self.movers: dict[int, list[Tenant]] = {}
+        """Of each node that could ever be drained, the pods that need another."""
+        self.blocks: dict[int, Block] = {}
+        for slot, host in enumerate(cluster.hosts):
+            node = host.node
+            ordinary = not control_plane(node) and _SERVERLESS.items().isdisjoint(node.metadata.labels.items())
+            staying = not (node.metadata.ignored or node.metadata.deletion_timestamp)
+            if ordinary and staying and not host.added and (host.ready or not host.young):
+                self.movers[slot] = [tenant for tenant in cluster.tenants[slot] if tenant.cohort.needs_home]
+                if block := self.node_block(slot) or self._pod_block(slot):
+                    self.blocks[slot] = block
+        self.homes: Mask = cluster.hosts_where([self._is_home(slot) for slot in range(len(cluster.hosts))])
+        """The nodes that may take pods."""
+
+    def _unreported(self, slot: int) -> bool:
+        return bool(self._cluster.awaits_daemons[slot]) and not self._cluster.tenants[slot]
+
+    def _is_home(self, slot: int) -> bool:
+        cluster, host = self._cluster, self._cluster.hosts[slot]
+        modelled = cluster.scheduler.table.nodes[slot]
+        started = host.ready and modelled.spec == host.node.spec and cluster.usable[slot]
+        return bool(started) and not (
+            host.node.spec.unschedulable or host.node.metadata.ignored or self._unreported(slot)
+        )
+
+    def node_block(self, slot: int) -> Block | None:
+        host = self._cluster.hosts[slot]
+        notes = host.node.metadata.annotations
+        rules = {
+            "scale-down-disabled": notes.get(f"{AUTOSCALER}scale-down-disabled") == "true",
+            "do-not-disrupt": "true" in (notes.get(KARPENTER), notes.get("karpenter.sh/do-not-consolidate")),
+            "not-ready": not host.ready,
+            "pods-unseen": self._cluster.census.unseen or self._unreported(slot),
+            "too-many-pods": len(self.movers[slot]) > MAX_MOVES_PER_MESSAGE,
+        }
+        if rule := next((rule for rule, applies in rules.items() if applies), None):
+            return Block(rule)
+        return Block("pending-pods", self._wanted[slot]) if slot in self._wanted else None
+
+    def _pod_block(self, slot: int) -> Block | None:
+        census = self._cluster.census
+        for pod in self.movers[slot]:
+            if pod.cohort.state in ("refused", "queued"):  # nominated to the node, which is being cleared for it
+                return Block("pending-pods", pod)
+            if pod.cohort in census.holds and (hold := census.hold(pod)):
+                return Block(hold.rule, pod)
+        return None
+
+
+def plan(cluster: Cluster, candidates: Candidates, allowance: Allowance, effort: float = 1) -> Drains:
+    """Makes the moves on the scheduler, and spends the allowance. `effort` scales the search."""
+    scheduler, mark = cluster.scheduler, cluster.scheduler.mark()
+    free = {slot: pods for slot, pods in candidates.movers.items() if slot not in candidates.blocks}
+    bills = {slot: allowance.bill(slot, pods) for slot, pods in free.items()}
+    movers = {slot: pods for slot, pods in free.items() if not allowance.refusal(bills[slot], pods)}
+    if not movers:
+        return Drains()
+    shortlist = Shortlist(cluster, movers, {slot: bills[slot] for slot in movers}, allowance.left, candidates.homes)
+    rehoming = Rehoming(cluster, movers, candidates.homes)
+    shuffles = int(effort * min(_SHUFFLES, _SHUFFLES_PER_POD * sum(map(len, movers.values()))))
+    solves, failures = effort * _NODES_SOLVED // max(len(movers), 200), 0
+    drained: list[int] = []
+    queue = shortlist.ranked()[::-1]
+    avoid = shortlist.shares * 100
+    while queue and allowance.left[NODES] and failures < _FAILURES_IN_A_ROW:
+        slot = queue.pop()
+        counted_on, emptied = shortlist.shares[slot] > 0.01, False
+        if not allowance.refusal(bills[slot], movers[slot]) and shortlist.possible(slot):
+            emptied = rehoming.empty(slot, min(max(shuffles - rehoming.shuffles, 0) // 4, _SHUFFLES_PER_NODE), avoid)
+            failures = 0 if emptied else failures + 1
+        shortlist.decide(slot, emptied)
+        avoid[slot] = 0
+        if emptied:
+            drained.append(slot)
+            allowance.left.subtract(bills[slot])
+        elif counted_on and solves > 0:
+            queue, solves = shortlist.ranked()[::-1], solves - 1
+            avoid = shortlist.shares * 100
+    homes = rehoming.homes()
+    scheduler.undo(mark)
+    while failed := (proved := proof.move(scheduler, homes))[1]:
+        for slot in {scheduler.index[pod.node] for pod in failed}:
+            drained.remove(slot)
+            allowance.left.update(bills[slot])
+            candidates.blocks[slot] = Block("move-order", next(p for p in failed if scheduler.index[p.node] == slot))
+            for pod in movers[slot]:
+                del homes[pod]
+    return Drains(drained, proved[0])
+
+
+def blocked(
+    cluster: Cluster, candidates: Candidates, allowance: Allowance, drains: Drains, most: int
+) -> dict[int, Block]:
+    """The emptiest nodes that stay, of those under half full and those whose pods the others have room for."""
+    scheduler, staying = cluster.scheduler, candidates.homes.copy()
+    staying[drains.nodes] = False
+    others = cluster.hosts_where([host.ready for host in cluster.hosts])
+    others[drains.nodes] = False
+    room, gone, receiving = scheduler.free.clip(0) * others, set(drains.nodes), set(drains.moves.values())
+    spare, fullness = room.sum(axis=1), {}
+    for slot, pods in candidates.movers.items():
+        if slot not in gone and (slot in candidates.blocks or slot not in receiving or allowance.evictions(pods)):
+            load = sum((scheduler.requests[pod.cohort] for pod in pods), 0 * spare)
+            share = float((load / scheduler.size[:, slot].clip(1)).max())
+            if share <= 0.5 or (slot not in receiving and (load <= spare - room[:, slot]).all()):
+                fullness[slot] = share
+    found: dict[int, Block] = {}
+    for slot in sorted(fullness, key=fullness.__getitem__)[: 2 * most] if others.sum() + len(gone) > 1 else ():
+        pods = candidates.movers[slot]
+        bill = allowance.bill(slot, pods)
+        del bill[NODES]
+        block = candidates.blocks.get(slot) or allowance.refusal(bill, pods)
+        if not block or block.rule == "last-node":
+            block = None if slot in receiving else _obstacle(cluster, slot, pods, staying, others) or block
+        if block and len(found) < most:
+            found[slot] = block
+    return found
+
+
+def _obstacle(cluster: Cluster, slot: int, pods: list[Tenant], homes: Mask, others: Mask) -> Block | None:
+    """The first pod to find no home, and the filter that stops it."""
+    scheduler, mark = cluster.scheduler, cluster.scheduler.mark()
+    homes, others = homes.copy(), others.copy()
+    homes[slot] = others[slot] = False
+    block = None
+    for pod in pods:
+        scheduler.remove(pod.cohort, slot)
+    for pod in sorted(pods, key=lambda pod: -cluster.bulk(pod.cohort)):
+        if (home := cluster.snuggest(scheduler.fitting(pod.cohort) & homes)) is None:
+            block = Block(scheduler.obstacle(pod.cohort, others) or "no-destination", pod)
+            break
+        scheduler.add(pod.cohort, home)
+    scheduler.undo(mark)
+    return block

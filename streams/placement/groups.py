@@ -1,0 +1,168 @@
+"""Node groups, discovered from pool labels or configured, and the new nodes that they offer."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+
+from streams.cluster import quantities
+from streams.cluster.metadata import Metadata
+from streams.cluster.nodes import HOSTNAME, INSTANCE_TYPE, ZONE, Node, NodeSpec, NodeStatus, Taint
+from streams.placement.census import Host
+from streams.placement.settings import NodeGroupSettings
+from streams.prices.book import Price, PriceBook
+from streams.prices.machines import Machine
+
+ARCH, OS = "kubernetes.io/arch", "kubernetes.io/os"
+_POOL = (
+    "cloud.google.com/gke-nodepool",
+    "eks.amazonaws.com/nodegroup",
+    "alpha.eksctl.io/nodegroup-name",
+    "karpenter.sh/nodepool",
+    "karpenter.sh/provisioner-name",
+    "kubernetes.azure.com/agentpool",
+    "agentpool",
+    "kops.k8s.io/instancegroup",
+    "doks.digitalocean.com/node-pool",
+    "lke.linode.com/pool-id",
+)
+_CONTROL_PLANE = {f"node-role.kubernetes.io/{role}" for role in ("control-plane", "controlplane", "master", "etcd")}
+_STARTUP_TAINTS = (
+    "node.kubernetes.io/not-ready",
+    "node.kubernetes.io/network-unavailable",
+    "node.cloudprovider.kubernetes.io/uninitialized",
+    "node.cilium.io/agent-not-ready",
+    "ebs.csi.aws.com/agent-not-ready",
+    "efs.csi.aws.com/agent-not-ready",
+    "karpenter.sh/unregistered",
+    "ignore-taint.cluster-autoscaler.kubernetes.io/",
+    "startup-taint.cluster-autoscaler.kubernetes.io/",
+)
+LEAVING_TAINTS = ("ToBeDeletedByClusterAutoscaler", "karpenter.sh/disrupted", "karpenter.sh/disruption")
+_PASSING_TAINTS = (
+    *_STARTUP_TAINTS,
+    *LEAVING_TAINTS,
+    "node.kubernetes.io/",
+    "node.cloudprovider.kubernetes.io/",
+    "DeletionCandidateOfClusterAutoscaler",
+    "status-taint.cluster-autoscaler.kubernetes.io/",
+)
+# Allocatable in the settings is often the machine's whole size.
+_SIZE_TOLERANCE = 0.3
+
+
+@dataclass(eq=False)
+class Group:
+    settings: NodeGroupSettings
+    members: list[int] = field(default_factory=list)
+    """Places in the census's hosts."""
+
+    @property
+    def name(self) -> str:
+        return self.settings.name
+
+    @property
+    def headroom(self) -> int:
+        return max(self.settings.max_nodes - len(self.members), 0)
+
+    def price(self, node: Node, book: PriceBook) -> Price:
+        own = self.settings.price_per_hour
+        return book.node(node) if own is None else Price(own, "your group price", False)
+
+
+@dataclass(eq=False)
+class Offer:
+    """A new node of one group in one zone."""
+
+    group: Group
+    zone: str | None
+    node: Node
+    price: float
+    sample: str
+    """An existing node whose static pods a new one would run too, or nothing."""
+
+
+def control_plane(node: Node) -> bool:
+    return not _CONTROL_PLANE.isdisjoint([*node.metadata.labels, *(taint.key for taint in node.spec.taints)])
+
+
+def taints_once_started(node: Node) -> tuple[Taint, ...]:
+    return tuple(taint for taint in node.spec.taints if not taint.key.startswith(_STARTUP_TAINTS))
+
+
+def groups(hosts: list[Host], configured: tuple[NodeGroupSettings, ...]) -> list[Group]:
+    """A pool that mixes machine types or capacity types is one group for each."""
+    found = {settings.name: Group(settings) for settings in configured}
+    by_labels = sorted((group for group in found.values() if group.settings.labels), key=_specific_first)
+    pools: defaultdict[str, defaultdict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
+    for index, node in enumerate(host.node for host in hosts):
+        pool = node.label(_POOL)
+        if group := found.get(pool) or next((each for each in by_labels if _describes(each.settings, node)), None):
+            group.members.append(index)
+        elif pool and not control_plane(node):
+            pools[pool][node.label(INSTANCE_TYPE) + ("/spot" if Machine.of(node).spot else "")].append(index)
+    for pool, kinds in pools.items():
+        for kind, members in kinds.items():
+            name = pool if len(kinds) == 1 and f"{pool}/{kind}" not in found else f"{pool}/{kind}"
+            # AKS does not let a system pool go empty.
+            system = hosts[members[0]].node.metadata.labels.get("kubernetes.azure.com/mode") == "system"
+            settings = NodeGroupSettings.model_construct(name=name, min_nodes=int(system))
+            found.setdefault(name, Group(settings)).members += members
+    return [found[name] for name in sorted(found)]
+
+
+def _specific_first(group: Group) -> tuple[int, str]:
+    return -len(group.settings.labels), group.name
+
+
+def _describes(settings: NodeGroupSettings, node: Node) -> bool:
+    if not settings.labels.items() <= node.metadata.labels.items():
+        return False
+    if not settings.allocatable or not node.status.allocatable or not settings.labels.keys().isdisjoint(INSTANCE_TYPE):
+        return True
+    wanted, size = quantities.amounts(settings.allocatable), quantities.amounts(node.status.allocatable)
+    return all(abs(size.get(name, 0) - wanted[name]) <= _SIZE_TOLERANCE * wanted[name] for name in ("cpu", "memory"))
+
+
+def offers(group: Group, hosts: list[Host], book: PriceBook) -> list[Offer]:
+    """None where neither the settings nor a node tell the size."""
+    settings, members = group.settings, [hosts[index] for index in group.members]
+    members = [host for host in members if host.node.status.allocatable]
+    models = [host.node for host in members if host.ready and not host.young] or [host.node for host in members]
+    if not models and not settings.allocatable:
+        return []
+    zones = settings.zones or [settings.labels[key] for key in ZONE if key in settings.labels][:1]
+    zones = zones or sorted({host.node.label(ZONE) for host in members}) or [""]
+    machines = Counter(host.node.metadata.labels.get(ARCH, "amd64") for host in hosts) or Counter(["amd64"])
+    usual = {OS: "linux", ARCH: machines.most_common(1)[0][0]}
+    made = []
+    for zone in dict.fromkeys(zones):
+        alike = [node for node in models if node.label(ZONE) == zone] or models
+        node = _template(settings, zone, alike, usual)
+        sample = alike[0].metadata.name if alike else ""
+        made.append(Offer(group, zone or None, node, group.price(node, book).per_hour, sample))
+    return made
+
+
+def _template(settings: NodeGroupSettings, zone: str, models: list[Node], usual: dict[str, str]) -> Node:
+    """It has what all of the models have."""
+    first, name = models[0] if models else Node(), "-".join(filter(None, ("new", settings.name, zone)))
+    shared = dict(first.metadata.labels)
+    for node in models:
+        shared = {key: value for key, value in shared.items() if node.metadata.labels.get(key) == value}
+    if old_zone := first.label(ZONE):  # storage drivers repeat the zone under keys of their own
+        shared = {key: zone if value == old_zone else value for key, value in shared.items()}
+    labels = usual | shared | settings.labels | ({ZONE[0]: zone} if zone else {}) | {HOSTNAME: name}
+    if settings.taints is None:
+        taints = tuple(taint for taint in first.spec.taints if _usual_taint(taint, models))
+    else:
+        taints = tuple(Taint(taint.key, taint.value, taint.effect) for taint in settings.taints)
+    sizes = [quantities.amounts(node.status.allocatable) for node in models]
+    least = {key: quantities.text(key, min(size.get(key, 0) for size in sizes)) for key in (sizes or [{}])[0]}
+    allocatable = {"pods": 110, **least, **(settings.allocatable or {})}
+    metadata = Metadata(name=name, labels=labels, annotations=first.metadata.annotations)
+    status = NodeStatus(capacity=first.status.capacity or allocatable, allocatable=allocatable)
+    return Node("v1", "Node", metadata, NodeSpec(taints=taints, provider_id=first.spec.provider_id), status)
+
+
+def _usual_taint(taint: Taint, models: list[Node]) -> bool:
+    """One that tells of a node's health, or that somebody put on a single node, is not the group's."""
+    return not taint.key.startswith(_PASSING_TAINTS) and all(taint in node.spec.taints for node in models)

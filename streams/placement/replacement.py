@@ -1,0 +1,159 @@
+"""Looks for nodes whose pods would fit on cheaper new ones."""
+
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from streams.cluster.nodes import ZONE, Node
+from streams.placement import proof
+from streams.placement.allowance import NODES, WORKERS, Allowance, Bill
+from streams.placement.cluster import REPLACEMENT_SLOTS, Cluster
+from streams.placement.cohorts import Tenant
+from streams.placement.drain import MAX_MOVES_PER_MESSAGE, Candidates, Drains
+from streams.placement.groups import ARCH, OS, Group, Offer
+from streams.placement.nodes import Floats, Mask
+from streams.placement.proof import Homes
+from streams.prices.machines import Machine
+
+_MOST_NODES = 8
+"""On either side of one replacement."""
+_CANDIDATES = 200
+_OFFERS_TRIED = 4
+
+
+@dataclass
+class Swap:
+    old: list[int]
+    new: dict[int, Offer]
+    moves: Homes
+    saving: float
+
+
+def plan(cluster: Cluster, candidates: Candidates, allowance: Allowance, drains: Drains, least: float) -> list[Swap]:
+    """Makes the swaps on the scheduler. Each saves the share `least` of its old price, and no pod moves twice."""
+    busy = {*drains.nodes, *drains.moves.values(), *candidates.blocks}
+    movers = {slot: pods for slot, pods in candidates.movers.items() if pods and slot not in busy}
+    return _Search(cluster, movers, allowance, least).swaps() if movers and cluster.offers else []
+
+
+def _platform(node: Node) -> tuple[str | None, str | None, bool]:
+    return node.metadata.labels.get(OS), node.metadata.labels.get(ARCH), Machine.of(node).spot
+
+
+class _Search:
+    def __init__(self, cluster: Cluster, movers: dict[int, list[Tenant]], allowance: Allowance, least: float) -> None:
+        self._cluster, self._movers, self._allowance, self._least = cluster, movers, allowance, least
+        self._slots = np.array(list(movers), np.intp)
+        self._loads = np.array(
+            [sum(cluster.scheduler.requests[pod.cohort] for pod in each) for each in movers.values()]
+        )
+        self._prices = np.array([offer.price for offer in cluster.offers])
+        self._added: Counter[Group] = Counter()
+        self._rooms = np.maximum(cluster.offered.T, 1e-9)
+        shares = np.array([(self._loads / room).max(axis=1) for room in self._rooms]).T
+        waste = cluster.prices[self._slots] * (1 - least) - (shares * self._prices).min(axis=1)
+        order = np.argsort(-waste, kind="stable")[: min(_CANDIDATES, np.count_nonzero(waste > 0))]
+        self._slots, self._loads = self._slots[order], self._loads[order]
+        self._suits = np.array([self._suitable(slot) for slot in self._slots.tolist()])
+
+    def _suitable(self, slot: int) -> list[bool]:
+        """Images may be built for one platform, and nothing says that a pod can bear a spot node."""
+        cluster, scheduler = self._cluster, self._cluster.scheduler
+        templates, (system, machine, spot) = list(cluster.templates.values()), _platform(cluster.hosts[slot].node)
+        cohorts = {pod.cohort for pod in self._movers[slot]}
+        fits = np.all([scheduler.eligible(c)[templates] & scheduler.roomy(c, cluster.offered) for c in cohorts], axis=0)
+        return [
+            bool(fit) and system in (None, new[0]) and machine in (None, new[1]) and spot >= new[2]
+            for fit, new in zip(fits, self._platforms, strict=True)
+        ]
+
+    @cached_property
+    def _platforms(self) -> list[tuple[str | None, str | None, bool]]:
+        return [_platform(offer.node) for offer in self._cluster.offers]
+
+    def swaps(self) -> list[Swap]:
+        swaps: list[Swap] = []
+        unused = np.array([not self._allowance.refusal(*self._bill([slot])) for slot in self._slots.tolist()], bool)
+        for seed in range(len(self._slots)):
+            if sum(len(swap.new) for swap in swaps) + _MOST_NODES > REPLACEMENT_SLOTS:
+                break
+            for team in self._teams(seed, unused) if unused[seed] else ():
+                if swap := self._proved(team):
+                    swaps.append(swap)
+                    unused[team] = False
+                    break
+        return swaps
+
+    def _bill(self, slots: list[int]) -> tuple[Bill, list[Tenant]]:
+        """New nodes come first, so the cluster is never left without any."""
+        bill: Bill = sum((self._allowance.bill(slot, self._movers[slot]) for slot in slots), Counter())
+        del bill[WORKERS]
+        return bill, [pod for slot in slots for pod in self._movers[slot]]
+
+    def _estimates(self, loads: Floats, suits: Mask) -> Floats:
+        """By line and offer: the price of as many nodes as the sums need."""
+        nodes = np.ceil((loads[:, None] / self._rooms).max(axis=2))
+        result: Floats = np.where(suits & (nodes <= _MOST_NODES), nodes * self._prices, np.inf)
+        return result
+
+    def _teams(self, seed: int, unused: Mask) -> list[list[int]]:
+        """The seed with ever more of the partners that save most. The best saving for each old node comes first."""
+        prices, team, found = self._cluster.prices[self._slots], [seed], []
+        while True:
+            load, suits, price = (
+                self._loads[team].sum(axis=0),
+                np.logical_and.reduce(self._suits[team]),
+                prices[team].sum(),
+            )
+            saving = price - self._estimates(load[None], suits[None]).min()
+            if saving >= self._least * price:
+                found.append((-round(saving / len(team), 9), len(team), team))
+            gains = prices - self._estimates(load + self._loads, suits & self._suits).min(axis=1)
+            gains[~unused], gains[team] = -np.inf, -np.inf
+            if len(team) == min(_MOST_NODES, self._allowance.left[NODES]) or gains.max() == -np.inf:
+                return [team for *_, team in sorted(found)]
+            team = [*team, int(gains.argmax())]
+
+    def _proved(self, team: list[int]) -> Swap | None:
+        cluster, old = self._cluster, sorted(self._slots[team].tolist())
+        bill, pods = self._bill(old)
+        if len(pods) > MAX_MOVES_PER_MESSAGE or self._allowance.refusal(bill, pods):
+            return None
+        price, zone = float(cluster.prices[old].sum()), cluster.hosts[old[0]].node.label(ZONE)
+        costs = self._estimates(self._loads[team].sum(axis=0)[None], np.logical_and.reduce(self._suits[team])[None])[0]
+        ranked = sorted(zip(costs, cluster.offers, strict=True), key=lambda each: (each[0], each[1].zone != zone))
+        for cost, offer in ranked[:_OFFERS_TRIED]:
+            affordable = price * (1 - self._least) // offer.price if offer.price else _MOST_NODES
+            most = int(min(affordable, _MOST_NODES, offer.group.headroom - self._added[offer.group]))
+            if cost < price and (moves := self._moved(pods, offer, most)):
+                new = dict.fromkeys(sorted(set(moves.values())), offer)
+                self._allowance.left.subtract(bill)
+                self._added[offer.group] += len(new)
+                return Swap(old, new, moves, price - offer.price * len(new))
+        return None
+
+    def _moved(self, pods: list[Tenant], offer: Offer, most: int) -> Homes:
+        """Onto at most so many new nodes. Nothing changes if they do not hold the pods."""
+        cluster, scheduler = self._cluster, self._cluster.scheduler
+        start, homes = scheduler.mark(), {}
+        slots: list[int] = []
+        for pod in pods:
+            scheduler.remove(pod.cohort, scheduler.index[pod.node])
+        for pod in sorted(pods, key=lambda pod: -cluster.bulk(pod.cohort)):
+            slot = next((slot for slot in slots if scheduler.accepts(pod.cohort, slot)), None)
+            if slot is None and len(slots) < most:
+                slots.append(slot := cluster.open(offer))
+            if slot is None or not scheduler.accepts(pod.cohort, slot):
+                break
+            scheduler.add(pod.cohort, slot)
+            homes[pod] = slot
+        scheduler.undo(start)
+        if len(homes) < len(pods):
+            return {}
+        for _ in slots:
+            cluster.open(offer)
+        if not (moves := proof.move(scheduler, homes)[0]):
+            scheduler.undo(start)
+        return moves

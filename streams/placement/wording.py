@@ -1,0 +1,84 @@
+"""Each rule that stops a pod or a node, in words."""
+
+from streams.placement.allowance import Block
+from streams.placement.cohorts import Cohort
+from streams.placement.groups import Group
+from streams.units import counted, cpu_text, memory_text
+
+_OF_NODE = {
+    "scale-down-disabled": "it is annotated scale-down-disabled",
+    "do-not-disrupt": "it is annotated against disruption",
+    "not-ready": "it is not Ready, so evictions from it may never finish",
+    "pods-unseen": "some of the cluster's pods have not been reported; send the Pods of every namespace",
+    "too-many-pods": "it has more pods than one message can list",
+    "group-minimum": "its group is at its minimum size",
+    "last-node": "it is the cluster's last worker",
+}
+_UNMODELLED = {
+    "other-scheduler": "belongs to another scheduler, whose rules are not known",
+    "resource-claim": "has device resource claims, which are not modelled",
+    "inline-volume": "has an ephemeral or inline disk, whose placement is not modelled",
+    "unknown-volume": "has a claim that is missing or whose volume has not been seen; send PVCs and PVs",
+    "unbound-claim": "has an unbound claim, whose provisioning is not modelled",
+    "shared-volume": "shares a ReadWriteOnce volume with another pod, which is not modelled",
+}
+_FILTERS = {
+    "cordon": "a cordon",
+    "taint": "a taint",
+    "node-affinity": "its node selector or affinity",
+    "volume-zone": "the location of its volume",
+    "volume-in-use": "a ReadWriteOncePod volume in use",
+    "host-port": "a host port in use",
+    "anti-affinity": "anti-affinity",
+    "pod-affinity": "its pod affinity",
+    "topology-spread": "its topology spread",
+}
+_OF_POD = {
+    **_UNMODELLED,
+    **{rule: f"is kept off every node with room by {cause}" for rule, cause in _FILTERS.items()},
+    "no-room": "finds no room on any other node",
+    "no-destination": "fits only on nodes that are ignored, starting or not fully reported",
+    "move-order": "cannot move in any order that keeps its spread or affinity",
+    "pending-pods": "is pending and needs its room",
+    "disruption-budget": "is under a disruption budget that allows too few evictions",
+    "two-budgets": "is under two disruption budgets, so the API refuses to evict it",
+    "ignored": "is annotated kubetide.io/ignore, or its workload or namespace is",
+    "no-controller": "has no controller to bring it back",
+    "unknown-controller": "has a controller that may not bring it back; annotate it safe-to-evict if it would",
+    "node-name": "is tied to the node by its template's nodeName",
+    "safe-to-evict": "is annotated as not safe to evict",
+    "do-not-disrupt": "is annotated do-not-disrupt",
+    "prefer-no-eviction": "is annotated prefer-no-eviction",
+    "local-storage": "keeps data on the node; annotate it safe-to-evict if that can be lost",
+    "young-system-pod": "is a kube-system pod with no disruption budget, and under an hour old",
+}
+_NAMED_GROUPS = 3
+
+
+def blocker(block: Block) -> str:
+    if not block.pod:
+        return _OF_NODE[block.rule]
+    return f"{block.pod} " + _OF_POD.get(block.rule, f"is kept by the descheduler policy's {block.rule}")
+
+
+def refusal(cohort: Cohort, groups: dict[str, list[Group]]) -> tuple[str, str]:
+    """The rule nearest to letting a pending pod in, and a sentence."""
+    rule = min(groups, key=lambda rule: (rule != "group-limit", rule == "no-room"))
+    names = ", ".join(group.name[:60] for group in groups[rule][:_NAMED_GROUPS])
+    if (more := len(groups[rule]) - _NAMED_GROUPS) > 0:
+        names += f" and {counted(more, 'other group')}"
+    if rule in _UNMODELLED:
+        return rule, f"The pod {_UNMODELLED[rule]}."
+    if rule in _FILTERS:
+        return rule, f"The pod is kept off new nodes of {names} by {_FILTERS[rule]}; no other group takes it either."
+    if rule == "group-limit":
+        return rule, f"The pod would fit a new node of {names}, but for the limit on nodes; raise `max_nodes`."
+    if rule == "no-room":
+        return rule, f"The pod never fits: it asks for {_requests(cohort)}, more than any group has after DaemonSets."
+    return rule, "No node has room that the pod can use, and no node group is known; add one under `node_groups`."
+
+
+def _requests(cohort: Cohort) -> str:
+    words = {"cpu": cpu_text, "memory": memory_text}
+    asked = sorted(cohort.requests.items(), key=lambda each: (each[0] not in words, each[0]))[:4]
+    return ", ".join(words[name](size) if name in words else f"{size} {name[:40]}" for name, size in asked) or "a slot"
