@@ -106,6 +106,8 @@ class ContainerAdvice(Part):
     upper_bound: Amount | None
     capped_by: str | None
     history: Basis
+    position: int | None = None
+    """Its index in the template's `containers`, or `initContainers` for a sidecar; null if it is injected."""
     limits: Amount = Amount()
     """Today's."""
     target_limits: Amount | None = None

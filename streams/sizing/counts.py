@@ -1,0 +1,196 @@
+"""Replica counts, at today's requests."""
+
+import math
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from streams.events.sizing import HpaAdvice
+from streams.sizing import crane
+from streams.sizing.cycles import WEEK_HOURS, hour_of_week
+from streams.sizing.evidence import Evidence
+from streams.sizing.outlook import Demand, Week
+from streams.sizing.settings import MAX_REPLICAS, CraneSettings
+from streams.sizing.subjects import Subject
+from streams.units import HOUR, counted, cpu_text
+from streams.windows.samples import Floats
+
+_HPA_PERCENT = (30, 80)
+# An HPA's maximum is for the day that history has not shown.
+_HPA_RESERVE = 1.5
+
+
+@dataclass(frozen=True, slots=True)
+class Count:
+    reason: str
+    target: int | None = None
+    uncapped: int | None = None
+    capped_by: str | None = None
+    needs: dict[str, float] = field(default_factory=dict)
+    """By resource, what the requests of all pods must add up to for the count to hold."""
+    schedule: list[int] | None = None
+    hpa: HpaAdvice | None = None
+    live_bounds: tuple[int, int] | None = None
+    """None where there is no count to follow."""
+    passing: bool = False
+    """Whether it rests on the last hours, and so may change before the next fit."""
+
+    def live(self, wanted: int) -> int | None:
+        """With no target, only a shortage is worth a word."""
+        if not self.live_bounds or (self.target is None and wanted <= self.live_bounds[0]):
+            return None
+        return min(max(wanted, self.live_bounds[0]), self.live_bounds[1])
+
+
+class Bounds:
+    """The least and the most replicas, each with its name. The most wins a conflict."""
+
+    def __init__(self, subject: Subject, hold: str | None, cautious: bool) -> None:
+        rules, hpa, current = subject.rules, subject.autoscaler, subject.replicas or 0
+        floors, ceilings = [(rules.min_replicas or 1, "configured minimum")], [(MAX_REPLICAS, "largest count")]
+        if rules.max_replicas:
+            ceilings.append((rules.max_replicas, "configured maximum"))
+        if hpa:
+            floors.append((hpa.min_replicas, "HPA minReplicas"))
+            ceilings.append((max(hpa.max_replicas or MAX_REPLICAS, 1), "HPA maxReplicas"))
+        elif cautious and not rules.min_replicas:
+            # Members of a StatefulSet hold shards or votes, which usage does not show.
+            floors.append(
+                (current, "StatefulSet") if subject.key.kind == "StatefulSet" else (min(current, 2), "redundancy")
+            )
+        if hold:
+            floors.append((current, hold))
+        self.least, self._least_name = max(floors, key=lambda floor: floor[0])
+        self.most, self._most_name = min(ceilings, key=lambda ceiling: ceiling[0])
+
+    def apply(self, count: int) -> tuple[int, str | None]:
+        bounded = min(max(count, self.least), self.most)
+        return bounded, None if bounded == count else self._most_name if bounded == self.most < max(
+            count, self.least
+        ) else self._least_name
+
+
+def whole(pods: float) -> int:
+    return max(math.ceil(pods - 1e-6), 1)
+
+
+def count(evidence: Evidence, cpu_targets: dict[str, int], settings: CraneSettings) -> Count:
+    """`cpu_targets` are the requests that the containers need at today's count."""
+    case, subject, main = evidence.case, evidence.case.subject, evidence.main
+    if why := _refusal(evidence) or (evidence.pool and crane.refusal(subject, settings, evidence.time)):
+        return Count(f"No count is advised: {why}.", passing=bool(evidence.pool))
+    assert case.demand and evidence.week and subject.replicas
+    current, demand, week = subject.replicas, case.demand, evidence.week
+    margin, request = demand.headroom.cpu_margin, demand.request_millicores
+    sustained = sum(evidence.facts[member.name].sustained_millicores for member in case.counted)
+    passing = sustained > week.peak_millicores * margin
+    peak = sustained if passing else week.peak_millicores
+    doubt = evidence.trouble or _blind_spot(evidence)
+    bounds = Bounds(subject, "thin history" if main.cpu_thin else doubt and "incomplete usage", not evidence.pool)
+    live_bounds = min(bounds.least, bounds.most), bounds.most
+
+    if evidence.pool:
+        needs = crane.needs(evidence.pool, settings)
+        floor = settings.default_min_replicas
+        wanted = {name: whole(need / case.requested(name)) for name, need in needs.items() if case.requested(name)}
+        uncapped = max(floor, *wanted.values())
+        why = f"Crane's formula calls for {counted(uncapped, 'replica')} by {max(wanted, key=wanted.__getitem__)}"
+        short = uncapped > current and not doubt
+    else:
+        needs = {"cpu": peak * margin, "memory": _memory_need(evidence, current)}
+        floor = _floor(evidence, needs["memory"], cpu_targets)
+        uncapped = max(floor, whole(needs["cpu"] / request), round(peak / demand.hpa_millicores))
+        why = f"CPU demand is {week.predictability.level} and should peak at {cpu_text(peak)} in the coming week"
+        why += (
+            ", and memory or the busiest pod allow no fewer"
+            if uncapped == floor > whole(needs["cpu"] / request)
+            else ""
+        )
+        short = peak > current * request
+
+    if main.cpu_thin and not (short and bounds.most > current):
+        reason = f"History is thin ({evidence.span}, where 24 hours are needed), so nothing is cut."
+        return Count(reason, live_bounds=(current, max(bounds.most, current)), passing=passing)
+    target, capped_by = bounds.apply(uncapped)
+    reason = _reason(evidence, target, why, capped_by, doubt)
+    if main.cpu_thin:
+        return Count(reason, target, uncapped, capped_by, needs, live_bounds=live_bounds, passing=True)
+    hourly = _hourly(week, sustained, main.last, margin)
+    counts = np.maximum(np.ceil(hourly * (margin / request) - 1e-6), np.rint(hourly / demand.hpa_millicores))
+    least = max(bounds.least, min(floor, whole(needs["memory"] / (case.requested("memory") or math.inf))))
+    schedule = np.minimum(np.maximum(counts, least), bounds.most if evidence.pool else target).astype(int).tolist()
+    if evidence.pool:
+        hpa = crane.hpa(evidence.pool, uncapped, request, subject, settings)
+    else:
+        hpa = _hpa(subject, demand, week, peak)
+    return Count(reason, target, uncapped, capped_by, needs, schedule, hpa, live_bounds, passing or bool(doubt))
+
+
+def _refusal(evidence: Evidence) -> str | None:
+    case, subject = evidence.case, evidence.case.subject
+    causes = (
+        (not subject.scalable, f"a {subject.key.kind} has no replica count to set"),
+        (subject.mistake, subject.mistake),
+        (subject.deleting, "it is being deleted"),
+        (not subject.described, "only samples name it, so its requests are unknown; send its Pods or its controller"),
+        (not subject.replicas, "it runs no replicas"),
+        (not case.demand, "there are no CPU samples of it yet"),
+        (not any("cpu" in member.requests for member in subject.members), "no container has a CPU request"),
+        (not case.counted, "the container with the largest CPU request has no samples"),
+    )
+    return next((why for holds, why in causes if holds), None)
+
+
+def _blind_spot(evidence: Evidence) -> str | None:
+    first = evidence.case.subject.members[0]
+    return None if "cpu" in first.requests else f"its first container, {first.name}, has no CPU request"
+
+
+def _memory_need(evidence: Evidence, current: int) -> float:
+    case = evidence.case
+    assert case.demand
+    hungriest = sum(evidence.facts[member.name].memory_peak_bytes for member in case.counted_for("memory"))
+    return min(evidence.memory_peak_bytes, current * hungriest) * case.demand.headroom.memory_margin
+
+
+def _floor(evidence: Evidence, memory_need: float, cpu_targets: dict[str, int]) -> int:
+    """Fewer pods must still hold the memory, and the load on each container. Neither is a reason for more pods."""
+    case, current = evidence.case, evidence.case.subject.replicas or 0
+    shares = [memory_need / (case.requested("memory") or math.inf)]
+    if not case.subject.autoscaler:
+        shares.append(current * sum(cpu_targets.get(member.name, 0) for member in case.counted) / case.requested("cpu"))
+    return min(current, whole(max(shares)))
+
+
+def _hourly(week: Week, sustained: float, now: float, margin: float) -> Floats:
+    """The week's profile, lifted if the last hours ran well above it."""
+    profile, hour = week.profile_millicores.astype(np.float64), hour_of_week(int(now // HOUR))
+    usual = max(profile[(hour - back) % WEEK_HOURS] for back in range(3))
+    return profile + (sustained - usual if sustained > usual * margin else 0)
+
+
+def _hpa(subject: Subject, demand: Demand, week: Week, peak: float) -> HpaAdvice:
+    """The utilisation leaves room for the jump that demand can make before new pods are Ready."""
+    percent = int(100 / (max(week.surge, 1) * demand.headroom.cpu_margin) // 5 * 5)
+    percent = min(max(percent, _HPA_PERCENT[0]), _HPA_PERCENT[1])
+    per_pod, rules = demand.request_millicores * percent / 100, subject.rules
+    least = max(whole(float(week.profile_millicores.min()) / demand.request_millicores), rules.min_replicas or 1)
+    if not rules.min_replicas:
+        least = max(least, Bounds(subject, None, True).least)
+    most = min(max(whole(peak * _HPA_RESERVE / per_pod), least + 1), rules.max_replicas or MAX_REPLICAS)
+    others = subject.autoscaler.other_metrics if subject.autoscaler else []
+    return HpaAdvice(min_replicas=min(least, most), max_replicas=most, cpu_utilization=percent, other_metrics=others)
+
+
+def _reason(evidence: Evidence, target: int, why: str, capped_by: str | None, doubt: str | None) -> str:
+    subject, case = evidence.case.subject, evidence.case
+    action = f"Keep {target}" if target == subject.replicas else f"Go from {subject.replicas} to {target}"
+    basis = f"{'only ' if evidence.main.cpu_thin else ''}{evidence.span}"
+    parts = [f"{action} of {cpu_text(case.requested('cpu'))} each: on {basis} of history, {why}"]
+    if capped_by:
+        parts.append(f"nothing is cut while {doubt}" if capped_by == "incomplete usage" else f"bounded by {capped_by}")
+    if left_out := [member.name for member in subject.members if member not in case.counted]:
+        parts.append(f"left out for want of a CPU request or samples: {', '.join(left_out[:5])}")
+    if subject.autoscaler:
+        parts.append(f"the HPA {subject.autoscaler.name} owns the count, so there is no patch")
+    return "; ".join(parts) + "."

@@ -1,0 +1,145 @@
+"""The default strategy for requests: what each container needs, before any cap."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from streams.cluster.quantities import Amounts
+from streams.sizing.facts import Facts
+from streams.sizing.levels import Distribution
+from streams.sizing.rules import HEADROOM, Headroom
+from streams.sizing.subjects import Member, Subject
+from streams.sizing.usage import CPU, PODS, SLOT_SECONDS, Usage
+from streams.units import DAY, MIB
+
+RELEASE_SECONDS = 2 * DAY
+"""For this long a new image is also judged on its own, until its readings outweigh the old one's."""
+_BUMP_SECONDS = 7 * DAY
+_LEAST = {"cpu": 10, "memory": 32 * MIB}
+_SERIES_AT_ONCE = 8
+# Passing a memory limit kills, so a limit keeps more headroom than a request.
+LIMIT_MARGIN = 1.2
+
+
+class Estimate(NamedTuple):
+    """Each has the same resources: those with something to go by."""
+
+    target: Amounts
+    lower: Amounts
+    upper: Amounts
+
+
+class Basis(NamedTuple):
+    series: int
+    per_pod: bool
+    """Whether the count follows the load. If not, today's pods must carry the demand of the past."""
+    headroom: Headroom
+
+
+class CpuLevel(NamedTuple):
+    """Millicores with no margin, for one pod or for all, as the `Basis` says."""
+
+    need: float = 0
+    median: float = 0
+    peak: float = 0
+    pods: float = 1
+    """How many pods were usual."""
+
+
+def basis(subject: Subject, series: int) -> Basis:
+    per_pod = bool(subject.autoscaler) or not subject.scalable or not subject.described
+    return Basis(series, per_pod, HEADROOM[subject.rules.profile])
+
+
+def cpu_levels(usage: Usage, bases: Sequence[Basis]) -> dict[Basis, CpuLevel]:
+    levels: dict[Basis, CpuLevel] = {}
+    span = usage.fit_span
+    for at in range(0, len(bases), _SERIES_AT_ONCE):
+        some = bases[at : at + _SERIES_AT_ONCE]
+        series = [each.series for each in some]
+        cpu, pods = usage.slots(CPU, *span)[series], np.fmax(usage.slots(PODS, *span)[series], 0)
+        shared = np.where(np.array([each.per_pod for each in some])[:, None], np.maximum(pods, 1), np.float32(1))
+        found = Distribution(cpu / shared, half_life_days=3)
+        cheapest = found.cheapest(np.array([each.headroom.shortfall_price for each in some]))
+        usual_pods = np.maximum(pods.sum(axis=1, dtype=np.float64) / np.maximum(np.count_nonzero(pods, axis=1), 1), 1)
+        columns = [np.maximum(cheapest, found.quantile(0.75)), found.quantile(0.5), found.quantile(0.999), usual_pods]
+        levels |= {each: CpuLevel(*line) for each, line in zip(some, np.array(columns).T.tolist(), strict=True)}
+    return levels
+
+
+class CpuNeed(NamedTuple):
+    """Millicores for the busiest pod, with no margin."""
+
+    need: float
+    median: float
+    peak: float
+    passing: bool
+    """Whether it rests on the last hours, and so may change before the next fit."""
+
+
+def cpu_need(subject: Subject, member: Member, facts: Facts, level: CpuLevel, usage: Usage) -> CpuNeed:
+    _, per_pod, headroom = basis(subject, facts.series)
+    # Pods that send no samples take none of the demand that the others show.
+    pods = 1 if per_pod else max(min(subject.replicas or facts.pods, facts.pods), 1)
+    need = level.need / pods
+    if pods > level.pods:  # what each pod burns whatever its load does not spread over more of them
+        need = max(need, min(level.need / level.pods, facts.sustained_pod_millicores))
+    sustained = facts.sustained_pod_millicores if per_pod else facts.sustained_millicores / pods
+    released = facts.last - RELEASE_SECONDS < member.released <= facts.last
+    passing = released or sustained > need * headroom.cpu_margin
+    if passing:
+        need = max(need, sustained)
+    if released:
+        span = (
+            max(int(member.released // SLOT_SECONDS) + 1, usage.fit_span[0]),
+            int(facts.last // SLOT_SECONDS) + 1,
+        )
+        since = usage.slots(CPU, *span)[facts.series] / np.fmax(usage.slots(PODS, *span)[facts.series], 1)
+        if len(since := since[~np.isnan(since)]):
+            need = max(need, float(np.quantile(since, 0.9)))
+    skew = facts.skew
+    return CpuNeed(skew * need, skew * level.median / pods, skew * max(level.peak / pods, need), passing)
+
+
+def estimate(member: Member, facts: Facts, cpu: CpuNeed, headroom: Headroom, now: float) -> Estimate:
+    """`member` has only the kills that are within the history."""
+    wanted: dict[str, tuple[float, float, float]] = {}
+    if facts.samples:
+        need = cpu.need * headroom.cpu_margin
+        wanted["cpu"] = need, min(cpu.median, cpu.need), max(cpu.peak * headroom.cpu_margin, 1.5 * need)
+    if facts.memory_peak_bytes or member.kills:
+        need = _memory_need(member, facts, headroom, now)
+        wanted["memory"] = need, need / headroom.memory_margin, 1.5 * need
+    target, lower, upper = (
+        {name: rounded(name, max(values[place], _LEAST[name])) for name, values in wanted.items()} for place in range(3)
+    )
+    return Estimate(target, lower, upper)
+
+
+def _memory_need(member: Member, facts: Facts, headroom: Headroom, now: float) -> float:
+    # A peak that was reached within the last day is the likelier to be passed.
+    margin = headroom.memory_margin
+    need = max(facts.memory_peak_bytes * (margin - 0.02), facts.memory_day_peak_bytes * (margin + 0.05))
+    if limit := member.limits.get("memory"):
+        need = max(need, facts.memory_peak_bytes * LIMIT_MARGIN * min(member.requests.get("memory", limit) / limit, 1))
+    for kill in member.kills:
+        # With no limit, it was the node that ran out, and the container had used at least its request.
+        died_at = kill.limit_bytes or max(kill.request_bytes, facts.memory_peak_bytes)
+        need = max(need, oom_bump(died_at) if now - kill.time < _BUMP_SECONDS else died_at)
+    return need
+
+
+def oom_bump(used_bytes: float) -> float:
+    return max(1.2 * used_bytes, used_bytes + 100 * MIB)
+
+
+def rounded(resource: str, amount: float) -> int:
+    """Up to a number that a person would write: 120m, 750m, 1.2 cores; 288Mi, 1536Mi."""
+    if resource == "memory":
+        step = max(2 ** (int(amount).bit_length() - 5), 4 * MIB)
+    else:
+        decade = 10 ** max(len(str(int(amount))) - 1, 1)
+        step = max(decade // (10 if amount < 2.5 * decade else 4 if amount < 5 * decade else 2), 5)
+    return int(math.ceil(amount / step - 1e-9) * step)

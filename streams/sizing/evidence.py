@@ -1,0 +1,52 @@
+"""Everything that one workload's advice rests on."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from streams.sizing.cases import Case
+from streams.sizing.crane import Pool
+from streams.sizing.estimates import CpuNeed, Estimate
+from streams.sizing.facts import Facts
+from streams.sizing.outlook import Week
+from streams.sizing.subjects import Member
+from streams.units import counted, duration_text
+
+
+@dataclass(frozen=True)
+class Evidence:
+    case: Case
+    time: float
+    """Of the workload's newest event."""
+    members: tuple[Member, ...]
+    """With only the kills that are within the history."""
+    facts: dict[str, Facts]
+    cpu: dict[str, CpuNeed]
+    estimates: dict[str, Estimate]
+    week: Week | None
+    pool: Pool | None
+    """Under Crane's strategy."""
+    memory_peak_bytes: float
+    """Of all pods together, in the containers that count."""
+
+    @cached_property
+    def main(self) -> Facts:
+        """Of the container that says most about the workload."""
+        demand, facts = self.case.demand, self.facts.values()
+        mains = [each for each in facts if each.series == demand.series[0]] if demand else facts
+        return max(mains, key=lambda each: each.last, default=Facts())
+
+    @cached_property
+    def trouble(self) -> str | None:
+        """Why usage may understate what the workload needs, so that nothing is cut."""
+        subject, due = self.case.subject, self.case.pods_due(self.main.last)
+        waiting = subject.scalable and subject.pods and subject.replicas
+        if waiting and 2 * len(subject.ready_since) < min(subject.replicas or 0, len(subject.pods)):
+            return f"only {len(subject.ready_since)} of {counted(len(subject.pods), 'pod')} are Ready"
+        if subject.scalable and self.case.demand and self.main.pods < due:
+            return f"only {self.main.pods} of {counted(due, 'Ready pod')} send samples"
+        return None
+
+    @property
+    def span(self) -> str:
+        since = self.main.since or min((f.memory_peak_time for f in self.facts.values() if f.last), default=0)
+        return duration_text(max(self.main.last - since, 0) + 60)

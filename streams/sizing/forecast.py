@@ -1,0 +1,109 @@
+"""The next slot's demand: simple forecasts, each with a margin from its own errors, weighted by its record.
+
+Grids are [workload, slot]. A `level` grid has its gaps filled with the reading before, and zeros before the first.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.lib.stride_tricks import as_strided
+
+from streams.sizing.usage import SLOTS_PER_DAY, SLOTS_PER_HOUR
+from streams.windows.hour import Grid
+from streams.windows.samples import Floats, Indices
+
+SLOTS_PER_WEEK = 7 * SLOTS_PER_DAY
+RATED_SLOTS = 6 * SLOTS_PER_DAY
+FORECASTS = 23
+
+_RECENT_SLOTS = 6 * SLOTS_PER_HOUR
+_LEAST_RATED_SLOTS = 3 * SLOTS_PER_HOUR
+_HOUR_PEAK = 2
+# A forecast whose loss is 7% above the best one's gets half its weight.
+_SHARPNESS = 10
+# What happened once may repeat only up to this many times the runner-up.
+_ONE_OFF = np.float32(1.25)
+_DAYS, _CYCLES = np.arange(1, 8), np.arange(1, 5)
+_NEIGHBOURS = np.array([-1, 0, 1])[:, None, None]
+
+
+class Model(NamedTuple):
+    """Arrays by workload."""
+
+    weights: Grid
+    """[workload, FORECASTS]."""
+    margin: Grid
+    miss: Grid
+    """The mean error once its bias is taken out."""
+
+
+def filled(usage: Grid, before: Grid) -> Grid:
+    """`before` is [workload, 1], and stands until the first reading."""
+    whole = np.concatenate([before, usage], axis=1)
+    latest = np.maximum.accumulate(np.where(np.isnan(whole), 0, np.arange(whole.shape[1])), axis=1)
+    return whole[np.arange(len(whole))[:, None], latest[:, 1:]]
+
+
+def windows(grid: Grid, length: int) -> Grid:
+    """A view [workload, start, length]. numpy's sliding_window_view costs more than the work done on it."""
+    shape = (len(grid), grid.shape[1] - length + 1, length)
+    return as_strided(grid, shape, (*grid.strides, grid.strides[1]), writeable=False)
+
+
+def forecasts(level: Grid, rows: Indices, cycle: Indices, lead: Indices, start: int, end: int) -> Grid:
+    """[FORECASTS, rows, end - start]: what each would say at each slot of the one `lead` slots after the next."""
+    recent = windows(level[rows, start - _RECENT_SLOTS + 1 : end], end - start).transpose(1, 0, 2)
+    last, hour = recent[-1], recent[-SLOTS_PER_HOUR:]
+    # Whole millicores add up exactly, so a slot's forecast is the same alone or among others.
+    mean = (hour.sum(axis=0, dtype=np.float64) / SLOTS_PER_HOUR).astype(np.float32)
+    swing = (abs(recent[-12:] - recent[-13:-1]).sum(axis=0, dtype=np.float64) / 6).astype(np.float32)
+    climb = np.maximum(last - recent[-4], 0) * ((lead[:, None] + 1) / 2).astype(np.float32)
+    found = [last, recent[-3:].max(axis=0), hour.max(axis=0), recent.max(axis=0), last + swing, last + climb]
+
+    cycle = cycle * -(-(lead + 2) // cycle)  # a repeat that is due sooner has not been seen yet
+    days = np.broadcast_to(SLOTS_PER_DAY * _DAYS[:, None], (len(_DAYS), len(rows)))
+    lags = np.concatenate([days, cycle * _CYCLES[:, None]])
+    past = windows(level, end - start)[rows, start + 1 + lead - lags + _NEIGHBOURS]  # [neighbour, repeat, row, slot]
+    found += _repeats(past[:, : len(_DAYS)], last, mean) + _repeats(past[:, len(_DAYS) :], last, mean)
+    week = past[:, len(_DAYS) - 1].max(axis=0)
+    return np.array([*found, np.where(week > 0, week, found[2]), np.zeros_like(last), mean])
+
+
+def _repeats(past: Grid, last: Grid, mean: Grid) -> list[Grid]:
+    """Forecasts from the same moment in earlier periods, the latest first."""
+    around = past.max(axis=0)
+    highest, runner_up = around[0], np.zeros_like(last)
+    for repeat in around[1:]:
+        highest, runner_up = np.maximum(highest, repeat), np.maximum(runner_up, np.minimum(highest, repeat))
+    ceiling = runner_up * _ONE_OFF
+    same = np.minimum(past[1], ceiling)
+    step = same - np.minimum(past[0], ceiling)
+    rise = np.maximum(step.max(axis=0), 0)
+    usual_step = (step.sum(axis=0, dtype=np.float64) / len(step)).astype(np.float32)
+    wide = [np.minimum(around[0], ceiling), np.minimum(highest, ceiling)]
+    return [same[0], same.max(axis=0), *wide, last + usual_step, last + rise, mean + rise]
+
+
+def fit(said: Grid, actual: Grid, quantile: Floats) -> Model:
+    """`said` is what `forecasts` gave for `actual` [workload, slot], which is NaN where unknown."""
+    errors, count = actual - said, np.count_nonzero(~np.isnan(actual), axis=1)
+    rank = np.minimum(count * quantile, np.maximum(count - 1, 0)).astype(np.intp)
+    margins = np.sort(errors)[:, np.arange(len(actual)), rank]
+    excess = errors - margins[:, :, None]
+    short, spare = np.fmax(excess, 0).sum(axis=2), -np.fmin(excess, 0).sum(axis=2)
+    loss = (quantile * short + (1 - quantile) * spare) / np.maximum(count, 1) + 1e-3
+    weights = np.ascontiguousarray(((loss.min(axis=0) / loss) ** _SHARPNESS).T)
+    unrated = count < _LEAST_RATED_SLOTS
+    weights[unrated], margins[:, unrated] = np.arange(FORECASTS) == _HOUR_PEAK, 0
+    weights /= weights.sum(axis=1, keepdims=True)
+    shares, margin = weights.astype(np.float32), (weights * np.ascontiguousarray(margins.T)).sum(axis=1)
+    blended = actual - blend(said, shares)
+    bias = np.nansum(blended, axis=1, keepdims=True) / np.maximum(count, 1)[:, None]
+    miss = np.nansum(abs(blended - bias), axis=1) / np.maximum(count, 1)
+    return Model(shares, margin.astype(np.float32), miss.astype(np.float32))
+
+
+def blend(said: Grid, weights: Grid) -> Grid:
+    """Summed in double precision, so that the order of the sum, which numpy picks by shape, does not show."""
+    total: Floats = (said * weights.T[:, :, None]).sum(axis=0, dtype=np.float64)
+    return total.astype(np.float32)

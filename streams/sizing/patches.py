@@ -1,0 +1,99 @@
+"""The two patches, worked out together so that they do not both spend the same slack.
+
+The replicas patch sets the advised count. The requests patch then gives each of those pods its share of the demand.
+Neither leaves less capacity than there is today or than is needed, whether it is applied alone or with the other.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+from streams.cluster import quantities
+from streams.cluster.quantities import Amounts
+from streams.sizing import requests as sizing
+from streams.sizing.caps import Capped, Requests
+from streams.sizing.counts import Count, whole
+from streams.sizing.estimates import rounded
+from streams.sizing.evidence import Evidence
+from streams.sizing.requests import Sizes
+from streams.sizing.subjects import Member
+
+# A smaller cut is not worth a restart.
+_LEAST_CUT = 0.1
+# The templates of these cannot be changed, or there is none.
+_FIXED = ("Job", "Pod", "Pods")
+
+
+class Patches(NamedTuple):
+    replicas: int | None
+    """The count once both are applied."""
+    requests: Requests
+    """Of the containers that change."""
+    for_replicas: dict[str, Any] | None
+    for_resources: dict[str, Any] | None
+
+
+def patches(evidence: Evidence, count: Count, sizes: Sizes, upstream: bool) -> Patches:
+    case, subject = evidence.case, evidence.case.subject
+    replicas = count.target if count.target and not subject.autoscaler else subject.replicas
+    members = [m for m in evidence.members if m.name in sizes.advice and m.listed_in and subject.key.kind not in _FIXED]
+    wanted = {member.name: _shares(evidence, member, count, sizes, replicas, upstream) for member in members}
+    requests = sizing.keep(Capped(subject, wanted).requests, sizes.kept)
+    changed = {
+        m.name: m.requests | requests[m.name] for m in members if not requests[m.name].items() <= m.requests.items()
+    }
+    if count.live_bounds and replicas and not subject.autoscaler:
+        # A cap can leave each pod with less than the count assumes.
+        for resource, need in count.needs.items():
+            after = sum(changed.get(m.name, m.requests)[resource] for m in case.counted_for(resource))
+            if after < case.requested(resource):
+                enough = whole(min(need, replicas * case.requested(resource)) / after)
+                replicas = max(
+                    replicas, min(enough, count.live_bounds[1] if resource == "cpu" else subject.replicas or 0)
+                )
+    for_replicas = {"spec": {"replicas": replicas}} if replicas != subject.replicas else None
+    return Patches(replicas, changed, for_replicas, _resources_patch(evidence, changed, upstream))
+
+
+def _shares(
+    evidence: Evidence, member: Member, count: Count, sizes: Sizes, replicas: int | None, upstream: bool
+) -> Amounts:
+    case, shares = evidence.case, {}
+    for resource, target in sizes.advice[member.name].target.items():
+        current, share = member.requests.get(resource, 0), float(target)
+        if current and (
+            sizing.held_by_hpa(evidence, member, resource, target) or (evidence.trouble and target < current)
+        ):
+            shares[resource] = current
+            continue
+        if replicas and case.subject.replicas and not case.subject.autoscaler:
+            spread = target * case.subject.replicas / replicas
+            if resource == "cpu" and current:
+                share = max(spread, min(target, current))
+            elif current:  # more pods do not make each one smaller, and fewer may or may not make it larger
+                share = max(target, min(spread, current))
+            else:
+                share = max(target, spread)
+            if any(each.name == member.name for each in case.counted_for(resource)):
+                filled = count.needs.get(resource, 0) / replicas / case.requested(resource)
+                share = max(share, current * min(filled, 1))
+        amount = math.ceil(share) if share in (target, current) else rounded(resource, share)
+        slight = not upstream and amount >= (1 - _LEAST_CUT) * current
+        shares[resource] = current if share <= current and (slight or amount > current) else amount
+    return shares
+
+
+def _resources_patch(evidence: Evidence, changed: Requests, upstream: bool) -> dict[str, Any] | None:
+    spec: dict[str, list[dict[str, Any]]] = {}
+    for member in evidence.members:
+        if member.listed_in and (requests := changed.get(member.name)):
+            resources = {"requests": requests, "limits": sizing.limits(evidence, member, requests, upstream)}
+            if resources["limits"] == member.limits:
+                del resources["limits"]
+            texts = {
+                kind: {r: quantities.text(r, a) for r, a in sorted(each.items())} for kind, each in resources.items()
+            }
+            spec.setdefault(member.listed_in, []).append({"name": member.name, "resources": texts})
+    patch: dict[str, Any] = {"spec": {"template": {"spec": spec}}}
+    if evidence.case.subject.key.kind == "CronJob":
+        patch = {"spec": {"jobTemplate": patch}}
+    return patch if spec else None
