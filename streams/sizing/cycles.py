@@ -35,7 +35,8 @@ def own_cycle(level: Grid) -> Indices:
     bursts = np.sign(bursts) * np.sqrt(abs(bursts))  # so that one large burst does not decide
     found = _autocorrelation(bursts - bursts.mean(axis=1, keepdims=True), SLOTS_PER_DAY + 1)[:, _SHORTEST_CYCLE - 1 :]
     peaks = (found[:, 1:-1] >= found[:, :-2]) & (found[:, 1:-1] >= found[:, 2:])
-    return np.asarray(_SHORTEST_CYCLE + np.where(peaks, found[:, 1:-1].round(4), -1).argmax(axis=1))
+    lag = _SHORTEST_CYCLE + np.where(peaks, found[:, 1:-1].round(4), -1).argmax(axis=1)
+    return np.where(lag > 0.95 * SLOTS_PER_DAY, SLOTS_PER_DAY, lag)  # the fading pulls a day's broad peak early
 
 
 def character(usage: Grid, ceiling: Floats, cycle: Indices) -> list[tuple[Level, int | None]]:

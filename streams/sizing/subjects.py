@@ -210,9 +210,8 @@ def _members(workload: Workload, spec: PodSpec, inputs: _Inputs) -> tuple[Member
             limits |= sized(container.resources.limits)
         own = tuple(kill for kill in kills if kill.container == name)
         policy = policies.get(name) or policies.get("*")
-        members.append(
-            Member(name, requests, limits, *places.get(name, (None, None)), policy, own, releases.get(name, -math.inf))
-        )
+        field, at = places.get(name, (None, None))
+        members.append(Member(name, requests, limits, field, at, policy, own, releases.get(name, -math.inf)))
     return tuple(members)
 
 
