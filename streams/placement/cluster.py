@@ -32,12 +32,7 @@ class Cluster:
         self.group_of: dict[int, Group] = {slot: group for group in self.groups for slot in group.members}
         self.offers = [offer for group in self.groups for offer in groups.offers(group, self.hosts, book)]
         self.templates = {offer: slot for slot, offer in enumerate(self.offers, start=len(self.hosts))}
-        priced = [
-            self.group_of[slot].price(host.node, book) if slot in self.group_of else book.node(host.node)
-            for slot, host in enumerate(self.hosts)
-        ]
-        self.prices: Floats = np.array([price.per_hour for price in priced])
-        self.estimated = any(price.estimated for price in priced)
+        self.prices: Floats = np.array([price.per_hour for price in groups.prices(self.hosts, self.groups, book)])
         nodes = [self._once_started(slot, host) for slot, host in enumerate(self.hosts)]
         nodes += [offer.node for offer in self.offers]
         spare = min(len(census.waiting), MAX_NEW_NODES) + len(self.offers) + REPLACEMENT_SLOTS if self.offers else 0

@@ -122,6 +122,11 @@ def _describes(settings: NodeGroupSettings, node: Node) -> bool:
     return all(abs(size.get(name, 0) - wanted[name]) <= _SIZE_TOLERANCE * wanted[name] for name in ("cpu", "memory"))
 
 
+def prices(hosts: list[Host], groups: list[Group], book: PriceBook) -> list[Price]:
+    own = {slot: group.price(hosts[slot].node, book) for group in groups for slot in group.members}
+    return [own.get(slot) or book.node(host.node) for slot, host in enumerate(hosts)]
+
+
 def offers(group: Group, hosts: list[Host], book: PriceBook) -> list[Offer]:
     """None where neither the settings nor a node tell the size."""
     settings, members = group.settings, [hosts[index] for index in group.members]
