@@ -1,9 +1,11 @@
 """How the internal topics hold their values: a format version, then zstd."""
 
+import math
 from collections.abc import Iterator
 
 import cramjam
 import msgspec
+import numpy as np
 
 from streams.broker.client import MAX_VALUE_BYTES, BrokerError
 from streams.decoding.batch import Batch
@@ -11,7 +13,6 @@ from streams.windows import packing
 
 FORMAT_VERSION = 1
 _MARK = bytes([FORMAT_VERSION])
-_SIGHTINGS_AT_ONCE = 2000
 
 
 class Parcel(msgspec.Struct):
@@ -44,23 +45,26 @@ def joined(pieces: list[bytes]) -> bytes:
 
 def parcel_values(parcel: Parcel) -> Iterator[bytes]:
     """A parcel that is too large for one record becomes several whole ones."""
-    batch = parcel.batch
-    if len(batch.sightings) <= _SIGHTINGS_AT_ONCE and len(pieces := values(packing.pack(parcel))) == 1:
+    batch, samples = parcel.batch, parcel.batch.samples
+    likely_bytes = len(batch.sightings) * 300 + (len(samples) * 12 + len(samples.names) * 20 if samples else 0)
+    if likely_bytes <= MAX_VALUE_BYTES and len(pieces := values(packing.pack(parcel))) == 1:
         yield pieces[0]
         return
+    first, *rest = _divided(batch, max(math.ceil(likely_bytes / MAX_VALUE_BYTES), 2))
+    yield from parcel_values(msgspec.structs.replace(parcel, batch=first))
+    for part in rest:
+        yield from parcel_values(Parcel(part, parcel.time))
+
+
+def _divided(batch: Batch, count: int) -> list[Batch]:
+    """Samples are divided by container, so that each name travels once."""
     samples, seen = batch.samples, batch.sightings
     if samples and seen:
-        first, second = Batch(batch.cluster, None, seen), Batch(batch.cluster, samples)
-    elif samples:
-        half = len(samples) // 2
-        first, second = Batch(batch.cluster, samples[:half]), Batch(batch.cluster, samples[half:])
-    else:
-        first, second = (
-            Batch(batch.cluster, None, seen[: len(seen) // 2]),
-            Batch(batch.cluster, None, seen[len(seen) // 2 :]),
-        )
-    yield from parcel_values(msgspec.structs.replace(parcel, batch=first))
-    yield from parcel_values(Parcel(second, parcel.time))
+        return [Batch(batch.cluster, None, seen), Batch(batch.cluster, samples)]
+    if samples:
+        return [Batch(batch.cluster, samples[which]) for which in np.array_split(np.argsort(samples.codes), count)]
+    step = math.ceil(len(seen) / count)
+    return [Batch(batch.cluster, None, seen[start : start + step]) for start in range(0, len(seen), step)]
 
 
 def parcel(value: bytes) -> Parcel:

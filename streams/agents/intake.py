@@ -29,7 +29,7 @@ REJECTION_BURST = 1000
 REJECTIONS_PER_SECOND = 1
 # Each round costs a commit, so a trickle is left to gather for this long.
 _ROUND_SECONDS = 0.25
-_SAMPLES_AT_ONCE = 100_000
+_SAMPLES_AT_ONCE = 400_000
 _SUMMARY_SECONDS = 10
 
 

@@ -1,5 +1,6 @@
 """The list of commands."""
 
+import gc
 import io
 import sys
 
@@ -13,6 +14,7 @@ app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_
 @app.callback()
 def kubetide() -> None:
     """Replica counts, requests, drains, scale-ups and costs for Kubernetes, streamed on Kafka."""
+    gc.set_threshold(500_000)  # input is millions of short-lived objects with no cycles; the default halves the speed
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # a name may hold what the terminal's encoding cannot
 
