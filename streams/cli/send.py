@@ -10,6 +10,7 @@ def send(files: Files, broker: Broker, config: Config = None, prefix: Prefix = D
     """Produce files of samples and objects to Kafka."""
     from streams.broker import client, sending
     from streams.cli import config as settings_file
+    from streams.decoding.batch import BadInputError
     from streams.sources import files as reader
     from streams.sources.outgoing import Outgoing
     from streams.units import counted
@@ -18,7 +19,7 @@ def send(files: Files, broker: Broker, config: Config = None, prefix: Prefix = D
     outgoing = Outgoing(files, time.time())
     try:
         sent = run_with_kafka(sending.send(kafka, outgoing))
-    except reader.UnreadableError as error:
+    except (reader.UnreadableError, BadInputError) as error:
         raise fail(str(error)) from None
     for topic, count in sorted(sent.items()):
         print(f"Sent {counted(count, 'record')} to {topic}.", file=sys.stderr)

@@ -1,16 +1,28 @@
-"""Tells messages apart by their shape, and gathers them into one batch for each cluster."""
+"""Gathers the messages of any producer into one batch for each cluster."""
 
+import re
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
 import orjson
 
 from streams.cluster.inventory import Sighting
-from streams.decoding import fields, objects, samples
+from streams.decoding import cadvisor, fields, objects, otlp, pod_metrics, rows, samples, shapes, telegraf
 from streams.decoding.batch import BadInputError, Batch, Fault, Origin
+from streams.decoding.shapes import Shape
 
-_SAMPLE_FIELDS = frozenset(samples.FIELDS) - {"cluster", "time"}
+_BRACKET = ord("[")
+_LINE_PROTOCOL = re.compile(rb"\w{1,200},\w{1,200}=")
+_UNKNOWN = "neither a sample (no `pod`), a Kubernetes object (no `kind`), nor the message of a known producer"
+_SAMPLE_READERS = {
+    Shape.SAMPLES: samples.add,
+    Shape.CADVISOR: cadvisor.add,
+    Shape.TELEGRAF: telegraf.add,
+    Shape.POD_METRICS: pod_metrics.add,
+    Shape.OTLP_METRICS: otlp.add_metrics,
+}
 
 
 @dataclass(slots=True)
@@ -27,33 +39,87 @@ class Decoder:
         self._samples = samples.SampleColumns()
         self._sightings: defaultdict[str, list[Sighting]] = defaultdict(list)
         self._faults: list[Fault] = []
-        self._skipped = 0
 
     @property
     def waiting_samples(self) -> int:
         return len(self._samples)
 
-    def add_record(self, value: bytes | str, origin: Origin) -> None:
+    def add_record(self, value: bytes, origin: Origin) -> None:
+        # One sample a record is the costliest input, so what looks like it is spared the dictionary.
+        if _BRACKET not in value and value.find(b'"name"') < 0:
+            try:
+                if (row := rows.JSON.decode(value)).pod:
+                    self._samples.add_row(row, origin)
+                    return
+            except (ValueError, RecursionError):
+                pass
         try:
             message = orjson.loads(value)
         except orjson.JSONDecodeError as error:
-            self.refuse(origin, f"not valid JSON in UTF-8 ({error.msg}, at character {error.pos + 1})")
+            if shapes.is_protobuf(value):
+                self._add_protobuf(value, origin)
+            elif _LINE_PROTOCOL.match(value):
+                self.refuse(origin, 'not JSON but line protocol; give Telegraf\'s output `data_format = "json"`')
+            else:
+                self.refuse(origin, f"not valid JSON in UTF-8 ({error.msg}, at character {error.pos + 1})")
         else:
             self.add(message, origin)
 
     def add(self, message: Any, origin: Origin) -> None:
-        for part in message if type(message) is list else (message,):
-            try:
-                if type(part) is not dict:
-                    raise BadInputError("a message must be a JSON object, or an array of them")
-                if "pod" in part or not (_SAMPLE_FIELDS.isdisjoint(part) or objects.is_object(part)):
-                    self._samples.add(part, origin)
-                elif objects.is_object(part):
-                    self._add_objects(part, origin)
-                else:
-                    raise BadInputError("neither a sample (no `pod`) nor a Kubernetes object (no `kind`)")
-            except BadInputError as error:
-                self.refuse(origin, str(error))
+        """A parsed message, an array of them, or what else `files.messages` yields."""
+        if type(message) is dict:
+            self._add_message(message, origin)
+        elif type(message) is rows.Block:
+            self._samples.add_block(message, origin)
+        elif type(message) is bytes:
+            self.add_record(message, origin)
+        elif isinstance(message, BadInputError):
+            self.refuse(origin, str(message))
+        else:
+            self._add_messages(message if type(message) is list else [message], origin)
+
+    def _add_messages(self, messages: list[Any], origin: Origin) -> None:
+        for message in messages:
+            if type(message) is dict:
+                self._add_message(message, origin)
+            else:
+                self.refuse(origin, "a message must be a JSON object, or an array of them")
+
+    def _add_message(self, message: dict[str, Any], origin: Origin) -> None:
+        shape = shapes.of(message)
+        try:
+            if add_samples := _SAMPLE_READERS.get(shape):
+                add_samples(message, origin, self._samples)
+            elif shape is Shape.UNRELATED:
+                self._samples.skipped += 1
+            elif shape is Shape.OBJECTS:
+                self._add_objects(message, origin)
+            elif shape is Shape.OTLP_LOGS:
+                self._add_logs(otlp.objects(message), origin)
+            elif shape is Shape.TELEGRAF_BATCH and _is_flat(message["metrics"]):
+                self._add_messages(message["metrics"], origin)
+            else:
+                raise BadInputError(_UNKNOWN)
+        except BadInputError as error:
+            self.refuse(origin, str(error))
+
+    def _add_protobuf(self, value: bytes, origin: Origin) -> None:
+        from streams.decoding import otlp_protobuf
+
+        try:
+            if resources := otlp_protobuf.metrics(value):
+                otlp_protobuf.add_metrics(resources, origin, self._samples)
+            else:
+                self._add_logs(otlp_protobuf.objects(value), origin)
+        except BadInputError as error:
+            self.refuse(origin, str(error))
+
+    def _add_logs(self, messages: Iterable[Any], origin: Origin) -> None:
+        for message in messages:
+            if message is None:
+                self._samples.skipped += 1
+            else:
+                self.add(message, origin)
 
     def refuse(self, origin: Origin, reason: str) -> None:
         self._faults.append(Fault(origin, origin.cluster, reason))
@@ -67,7 +133,7 @@ class Decoder:
                 if seen := objects.sighting(item, via, envelope, message.get("time"), origin):
                     self._sightings[cluster].append(seen)
                 else:
-                    self._skipped += 1
+                    self._samples.skipped += 1
             except BadInputError as error:
                 self._faults.append(Fault(origin, cluster, f"{place}{error}"))
             except RecursionError:
@@ -78,7 +144,11 @@ class Decoder:
         columns, faults = self._samples.finish()
         clusters = sorted(columns.keys() | self._sightings.keys())
         batches = [Batch(cluster, columns.get(cluster), self._sightings[cluster]) for cluster in clusters]
-        return Decoded(batches, _one_for_each_origin(self._faults + faults), self._skipped)
+        return Decoded(batches, _one_for_each_origin(self._faults + faults), self._samples.skipped)
+
+
+def _is_flat(batch: Any) -> bool:
+    return type(batch) is list and not any(type(part) is dict and "metrics" in part for part in batch)
 
 
 def _one_for_each_origin(faults: list[Fault]) -> list[Fault]:

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import Any, Literal, get_args
 
 import msgspec
+import orjson
 
 from streams.cluster import controllers
 from streams.cluster.inventory import AnyObject, Sighting
@@ -33,6 +34,14 @@ _MAX_DEPTH = 32
 
 def is_object(message: Json) -> bool:
     return "kind" in message or "object" in message or "apiVersion" in message
+
+
+def as_json(message: Any) -> bytes:
+    """YAML can hold times, and keys that are not text."""
+    try:
+        return orjson.dumps(message, option=orjson.OPT_NON_STR_KEYS | orjson.OPT_UTC_Z, default=str)
+    except orjson.JSONEncodeError as error:
+        raise BadInputError(f"a message cannot be written as JSON: {error}") from None
 
 
 def items(message: Json) -> Iterator[tuple[str, Any, Via, Json]]:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from streams.cluster.inventory import Sighting
-from streams.decoding.batch import BadInputError, Batch, Fault, Origin
+from streams.decoding.batch import Batch, Fault, Origin
 from streams.decoding.decoder import Decoder
 from streams.decoding.objects import UNTIMED
 from streams.engine.engine import Engine
@@ -33,10 +33,7 @@ class Recording:
         self._sightings: defaultdict[str, list[Sighting]] = defaultdict(list)
         decoder = Decoder()
         for origin, message in messages:
-            if isinstance(message, BadInputError):
-                decoder.refuse(origin, str(message))
-            else:
-                decoder.add(message, origin)
+            decoder.add(message, origin)
             if decoder.waiting_samples >= _SAMPLES_AT_ONCE:
                 self._keep(decoder)
                 decoder = Decoder()

@@ -1,4 +1,4 @@
-"""Files as people save them (JSON, JSON Lines, YAML or CSV, gzipped or not) into messages, a part at a time."""
+"""Files as people save them (JSON, JSON Lines, YAML, CSV or OTLP, gzipped or not) into messages, a part at a time."""
 
 import contextlib
 import gzip
@@ -15,6 +15,7 @@ from typing import IO, Any
 import charset_normalizer
 import orjson
 
+from streams.decoding import rows, shapes
 from streams.decoding.batch import BadInputError
 from streams.sources import tables, yaml_text
 from streams.units import GIB, MIB
@@ -24,11 +25,15 @@ MAX_DOCUMENT_CHARACTERS = GIB
 MAX_GZIP_RATIO = 600
 _GZIP_GRACE_BYTES = 16 * MIB
 _HEAD_BYTES = 65_536
+_SAMPLE_CHARACTERS = 1000
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 _SPACE = re.compile(r"\s*")
 
 Line = tuple[int, Any]
-"""A line number and the message that starts there, or the `BadInputError` that says why there is none."""
+"""A line number and the message that starts there, or the `BadInputError` that says why there is none.
+
+Lines of single samples come together, as a `rows.Block`. A record of protobuf comes in bytes, with its own number.
+"""
 
 
 class UnreadableError(Exception):
@@ -54,19 +59,20 @@ class _Metered(io.RawIOBase):
 def messages(name: str, advance: Callable[[int], None] = lambda _: None) -> Iterator[Line]:
     """`-` is standard input. `advance` is told of the bytes read."""
     with _opened(name, advance) as stream:
-        yield from _parsed(stream)
+        yield from _protobuf_records(stream) if _is_protobuf(stream.peek(_HEAD_BYTES)) else _parsed(_text(stream))
 
 
 def yaml_documents(path: Path) -> Iterator[Any]:
     with _opened(str(path), lambda _: None) as stream:
-        yield from (document for _, document in yaml_text.documents(_whole(_lines(stream), yaml_text.MAX_CHARACTERS)))
+        text = _whole(_lines(_text(stream)), yaml_text.MAX_CHARACTERS)
+        yield from (document for _, document in yaml_text.documents(text))
 
 
 @contextlib.contextmanager
-def _opened(name: str, advance: Callable[[int], None]) -> Iterator[IO[str]]:
+def _opened(name: str, advance: Callable[[int], None]) -> Iterator[io.BufferedReader]:
     try:
         with contextlib.nullcontext(sys.stdin.buffer) if name == "-" else Path(name).open("rb") as stream:
-            yield _text(_expanded(stream, advance))
+            yield _expanded(stream, advance)
     except OSError as error:
         raise UnreadableError(f"{name}: {error.strerror or error}") from None
     except (BadInputError, EOFError, zlib.error) as error:
@@ -90,6 +96,28 @@ def _expanded(stream: IO[bytes], advance: Callable[[int], None]) -> io.BufferedR
     if stored.peek(2)[:2] != b"\x1f\x8b":
         return stored
     return io.BufferedReader(_Metered(gzip.GzipFile(fileobj=stored), spend), _HEAD_BYTES)
+
+
+def _is_protobuf(head: bytes) -> bool:
+    """One bare record, or several that each follow their length, as the Collector's file exporter writes them."""
+    if head.startswith(b"\n"):
+        return shapes.is_protobuf(head) and not head.startswith(b"\n\0{")
+    return head < b"\x09" and shapes.is_protobuf(head[4:])
+
+
+def _protobuf_records(stream: io.BufferedReader) -> Iterator[Line]:
+    if stream.peek(1).startswith(b"\n"):
+        record = bytearray()
+        while len(record) <= MAX_DOCUMENT_CHARACTERS and (part := stream.read(MIB)):
+            record += part
+        if stream.peek(1):
+            raise BadInputError("is one record of protobuf of over 1 GiB; split it")
+        yield 1, bytes(record)
+    for number, prefix in enumerate(iter(lambda: stream.read(4), b""), start=1):
+        size = int.from_bytes(prefix)
+        if size > MAX_DOCUMENT_CHARACTERS or len(value := stream.read(size)) < size:
+            raise BadInputError(f"record {number} of the protobuf is cut short")
+        yield number, value
 
 
 def _text(stream: io.BufferedReader) -> IO[str]:
@@ -142,7 +170,27 @@ def _is_json(line: str) -> bool:
 
 
 def _json_lines(lines: Iterator[str], alone: bool) -> Iterator[Line]:
-    for number, line in enumerate(lines, start=1):
+    number = 1
+    for first in lines:
+        some = [first, *itertools.islice(lines, rows.BLOCK_LINES - 1 if len(first) < _SAMPLE_CHARACTERS else 0)]
+        block = _block(some)
+        yield from [(number, block)] if block else _one_by_one(some, number, alone)
+        number += len(some)
+
+
+def _block(lines: list[str]) -> rows.Block | None:
+    """None unless every line is one of kubetide's single samples."""
+    if "[" in lines[0] or '"name"' in lines[0] or "[" in (text := "".join(lines)):
+        return None
+    try:
+        columns = rows.as_columns(rows.JSON.decode_lines(text))
+    except (ValueError, RecursionError):
+        return None
+    return rows.Block(columns) if len(columns["pod"]) == len(lines) and all(columns["pod"]) else None
+
+
+def _one_by_one(lines: list[str], first_number: int, alone: bool) -> Iterator[Line]:
+    for number, line in enumerate(lines, start=first_number):
         try:
             yield number, orjson.loads(line)
         except orjson.JSONDecodeError as error:

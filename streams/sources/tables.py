@@ -7,11 +7,12 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from streams.decoding.batch import BadInputError
-from streams.decoding.samples import FIELDS
+from streams.decoding.rows import BLOCK_LINES, FIELDS, Block
 
 MAX_TITLE_LINES = 50
 _DELIMITERS = ",;\t|"
 _NEEDED = ("time", "namespace", "pod", "container")
+_AMOUNTS = ("cpu", "memory")
 _NO_VALUE = ("", "-", "na", "n/a", "#n/a", "nan", "null", "none")
 _DECIMAL_COMMA = re.compile(r"(\d+),(\d+)")
 # 1,250 is a thousand and more in one country and about one in another.
@@ -41,21 +42,52 @@ def find_header(head: list[str]) -> Header | None:
 
 def rows(lines: Iterator[str], header: Header) -> Iterator[tuple[int, Any]]:
     reader = csv.reader(itertools.islice(lines, header.line, None), delimiter=header.delimiter, skipinitialspace=True)
-    width = max(index for index, name in enumerate(header.names) if name) + 1
     try:
-        for cells in reader:
-            row: dict[str, Any] = dict(zip(header.names, map(str.strip, cells), strict=False))
-            if not any(row.values()) or row.get("time", "").lower() == "time" or cells[0].startswith("#"):
-                continue
-            try:
-                if len(cells) > width and any(cell.strip() for cell in cells[width:]):
-                    raise BadInputError("the row has more cells than the header; quote a value that holds a comma")
-                row["cpu"], row["memory"] = _amount("cpu", row.get("cpu", "")), _amount("memory", row.get("memory", ""))
-                yield header.line + reader.line_num, row
-            except BadInputError as error:
-                yield header.line + reader.line_num, error
+        while numbered := [(header.line + reader.line_num, cells) for cells in itertools.islice(reader, BLOCK_LINES)]:
+            if block := _block(numbered, header.names):
+                yield numbered[0][0], block
+            else:
+                yield from _one_by_one(numbered, header.names)
     except csv.Error as error:
         raise BadInputError(f"line {header.line + reader.line_num}: not valid CSV ({error})") from None
+
+
+def _block(numbered: list[tuple[int, list[str]]], names: list[str]) -> Block | None:
+    """None unless every line is a plain row."""
+    if numbered[-1][0] - numbered[0][0] >= len(numbered):
+        return None
+    try:
+        cells = dict(zip(names, zip(*[cells for _, cells in numbered], strict=True), strict=True))
+        columns: dict[str, list[Any]] = {
+            field: _amounts(field, cells[field]) if field in _AMOUNTS else list(map(str.strip, cells[field]))
+            for field in FIELDS
+            if field in cells
+        }
+    except ValueError:
+        return None
+    odd_times = {"", "time"} & set(map(str.lower, set(columns["time"])))
+    return None if odd_times or "#" in "".join(cells[names[0]]) or not names[-1] else Block(columns)
+
+
+def _amounts(field: str, cells: tuple[str, ...]) -> list[Any]:
+    try:
+        return list(map(float, cells))
+    except ValueError:
+        return [_amount(field, cell.strip()) for cell in cells]
+
+
+def _one_by_one(numbered: list[tuple[int, list[str]]], names: list[str]) -> Iterator[tuple[int, Any]]:
+    width = max(index for index, name in enumerate(names) if name) + 1
+    for line, cells in numbered:
+        row: dict[str, Any] = dict(zip(names, map(str.strip, cells), strict=False))
+        if not any(row.values()) or row.get("time", "").lower() == "time" or cells[0].startswith("#"):
+            continue
+        try:
+            if len(cells) > width and any(cell.strip() for cell in cells[width:]):
+                raise BadInputError("the row has more cells than the header; quote a value that holds a comma")
+            yield line, {"pod": None} | row | {field: _amount(field, row.get(field, "")) for field in _AMOUNTS}
+        except BadInputError as error:
+            yield line, error
 
 
 def _amount(field: str, cell: str) -> str | float | None:

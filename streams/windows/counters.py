@@ -54,7 +54,7 @@ class Counters:
         points = (millisecond.astype(np.uint64) << _TICK_BITS) + ticks + np.uint64(1)
         kept = lines >= 0
         np.maximum.at(self.points.reshape(-1), (lines * self.points.shape[1] + minute)[kept], points[kept])
-        return time[~kept]
+        return np.asarray(time[~kept])
 
     def _lines(self, keys: NDArray[np.int64]) -> Indices:
         lines = self._found(keys)
