@@ -94,22 +94,20 @@ class CostJumps:
         rule, costs, together = self._rule, self._costs(), range(0)
         if (whole := self._names.numbers.get(_CLUSTER)) is None:
             return
-        found = jumps.find(costs[:, [whole]], rule.cluster_ratio, rule.min_per_hour, rule.after_hours)
-        for _, hours, usual, rise in zip(*(column.tolist() for column in found), strict=True):
-            together = range(hours - rule.after_hours, hours + 1)
-            now, before, day = self._bills(whole, costs, usual)
-            cause = f"{_cause(now, before, 'node')}{self._payers(costs[-1], costs[-1 - 24 * day])}"
-            yield None, self._finding({}, f"Cluster {cluster}", now.amount, usual, rise, hours, cause)
-        found = jumps.find(costs, rule.workload_ratio, rule.min_per_hour, rule.after_hours)
-        rows = zip(*(column.tolist() for column in found), strict=True)
-        for name, number, hours, usual, rise in sorted((self._names.keys[row[0]], *row) for row in rows):
-            if name not in (_CLUSTER, _IDLE) and hours not in together:
-                key, (now, before, _) = WorkloadKey(*name.split("/", 2)), self._bills(number, costs, usual)
-                yield key, self._finding(about(key), name, now.amount, usual, rise, hours, _cause(now, before, "pod"))
+        for jump in jumps.find(costs[:, [whole]], rule.cluster_ratio, rule):
+            together = range(jump.hours - rule.after_hours, jump.hours + 1)
+            now, before, day = self._bills(whole, costs, jump.usual)
+            cause = _cause(now, before, "node") + self._payers(costs[-1], costs[-1 - 24 * day])
+            yield None, self._finding({}, f"Cluster {cluster}", now.amount, jump, cause)
+        found = {str(self._names.keys[jump.subject]): jump for jump in jumps.find(costs, rule.workload_ratio, rule)}
+        for name, jump in sorted(found.items()):
+            if name not in (_CLUSTER, _IDLE) and jump.hours not in together:
+                key, (now, before, _) = WorkloadKey(*name.split("/", 2)), self._bills(jump.subject, costs, jump.usual)
+                yield key, self._finding(about(key), name, now.amount, jump, _cause(now, before, "pod"))
 
     def _bills(self, subject: int, costs: Floats, usual: float) -> tuple[_Bill, _Bill, int]:
         """That of the last hour, that of the most usual earlier day, and how many days ago this was."""
-        day = int(np.nanargmin(np.abs(costs[-25::-24, subject] - usual))) + 1
+        day = int(np.nanargmin(np.abs(costs[-25::-24, subject][: jumps.DAYS] - usual))) + 1
         hours = (self._hours[self._hour - 1], self._hours[self._hour - 1 - 24 * day])
         now, before = (_Bill(*hour.table[hour.subjects == subject][0].tolist()) for hour in hours)
         return now, before, day
@@ -121,16 +119,14 @@ class CostJumps:
         named = " and ".join(f"{name} (+{money_text(rise, self._currency)})" for rise, name in top)
         return f", mostly for {named}" if top else ""
 
-    def _finding(
-        self, subject: dict[str, str], name: str, cost: float, usual: float, rise: float, hours: int, cause: str
-    ) -> Finding:
+    def _finding(self, subject: dict[str, str], name: str, cost: float, jump: jumps.Jump, cause: str) -> Finding:
         reason = (
             f"{name} costs {money_text(cost, self._currency)} an hour against a usual "
-            f"{money_text(usual, self._currency)}, and has been high for {counted(hours, 'hour')}: {cause}; "
+            f"{money_text(jump.usual, self._currency)}, and has been high for {counted(jump.hours, 'hour')}: {cause}; "
             "undo that change unless it was meant."
         )
-        values = {"per_hour": round(cost, 6), "usual_per_hour": round(usual, 6)}
-        return Finding("cost_jump", subject, self._rule.level(rise >= self._rule.urgent_per_hour), reason, values)
+        values = {"per_hour": round(cost, 6), "usual_per_hour": round(jump.usual, 6)}
+        return Finding("cost_jump", subject, self._rule.level(jump.urgent), reason, values)
 
 
 def _cause(now: _Bill, before: _Bill, unit: str) -> str:

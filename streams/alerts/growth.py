@@ -1,8 +1,10 @@
-"""Finds containers whose memory grows steadily, at time scales from half an hour to a day.
+"""Finds containers whose memory grows steadily, at time scales from 45 minutes to a day.
 
-Grids are [time, containers] in bytes, oldest first, with 0 where there is no reading.
+Grids are [time, containers] in bytes, oldest first, with NaN where there is no reading.
 """
 
+import functools
+import itertools
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -16,30 +18,31 @@ from streams.windows.samples import Indices
 
 TICK_SECONDS = 5 * MINUTE
 
-# Growth is steady when each of six means in a row passes the one before, by some share of their mean rise.
+# Growth is steady when each level in a row passes the one before by this share of their mean rise.
 # A step, a burst and a warm-up that levels off all fail that.
-_RISES = 5
 _EVENNESS = 0.3
-# Memory that has fallen this far has been released, as by a restart.
+# Memory that has fallen to this share has been released, as by a restart.
 _RELEASED = 0.8
 _STALE_TICKS = 4
 
 
 class _Scale(NamedTuple):
-    step_seconds: int
-    widths: tuple[int, ...]
-    """How many steps make one mean."""
+    width: int
+    """How many steps make one level. It is the lowest of them, since bursts go up and a leak lifts the floor."""
+    levels: int
+    """The shortest scales meet the most noise, and need the most levels."""
     hold: int
     """For how many further steps growth that was seen still counts: the alert's hysteresis."""
 
     @property
     def steps(self) -> int:
-        return (_RISES + 1) * max(self.widths) + self.hold
+        return self.width * self.levels + self.hold
 
 
-# Single readings are sure to be kept for the last two hours only.
-_FINE = _Scale(TICK_SECONDS, (1, 2, 3), hold=6)
-_COARSE = _Scale(HOUR, (1, 2, 4), hold=2)
+_BY_TICK = (_Scale(1, 9, 6), _Scale(2, 7, 6), _Scale(3, 6, 6), _Scale(4, 6, 3))
+_BY_HOUR = (_Scale(1, 6, 2), _Scale(2, 6, 3), _Scale(4, 6, 6))
+# Single readings are sure to be kept only for the running hour and this many before, with their lead.
+_OPEN_HOURS = 2
 
 
 class Growth(NamedTuple):
@@ -63,49 +66,55 @@ def steady_growth(history: History, tick: int) -> Iterator[Growth]:
     if not now.any():
         return
     hour = tick * TICK_SECONDS // HOUR
-    for scale, grid, end in ((_FINE, fine, tick * TICK_SECONDS), (_COARSE, _by_hour(history, hour), hour * HOUR)):
-        for width in scale.widths:
-            means, seconds = _means(grid[-(_RISES + 1) * width - scale.hold :], width), width * scale.step_seconds
-            levels = [means[number * width :][: scale.hold + 1] for number in range(_RISES + 1)]
-            rise, least = (levels[-1] - levels[0]) / _RISES, np.minimum.reduce(np.diff(levels, axis=0))
-            steady = (rise > 0) & (least >= _EVENNESS * rise) & (now >= _RELEASED * levels[-1])
-            for shift in np.flatnonzero(steady.any(axis=1)).tolist():
-                rows, lasted = np.flatnonzero(steady[shift]), (_RISES + 1) * seconds
-                began = end - (scale.hold - shift) * scale.step_seconds - lasted
-                then = levels[-1][shift, rows] + rise[shift, rows] / 2
-                yield Growth(rows, now[rows], then, rise[shift, rows] / seconds, began, lasted)
+    for scale in _BY_TICK:
+        yield from _at_scale(scale, fine, now, tick, TICK_SECONDS)
+    coarse = _by_hour(history, hour)
+    for scale in _BY_HOUR:
+        yield from _at_scale(scale, coarse, now, hour, HOUR)
 
 
-def _means(grid: Grid, width: int) -> Grid:
-    """Of each run of `width` steps; NaN where none has a reading."""
-    count = len(grid) - width + 1
-    total, readings = np.zeros_like(grid[:count]), np.zeros_like(grid[:count])
-    for first in range(width):
-        total += grid[first : first + count]
-        readings += grid[first : first + count] > 0
-    with np.errstate(invalid="ignore"):
-        return total / readings
+def _at_scale(scale: _Scale, grid: Grid, now: Grid, end: int, step_seconds: int) -> Iterator[Growth]:
+    grid, count = grid[-scale.steps :], scale.steps - scale.width + 1
+    floors = functools.reduce(np.fmin, (grid[first : first + count] for first in range(scale.width)))
+    levels = [floors[number * scale.width :][: scale.hold + 1] for number in range(scale.levels)]
+    rise = (levels[-1] - levels[0]) / (scale.levels - 1)
+    steady = (rise > 0) & (now >= _RELEASED * levels[-1])
+    for before, after in itertools.pairwise(levels):
+        steady &= after - before >= _EVENNESS * rise
+    for shift in np.flatnonzero(steady.any(axis=1)).tolist():
+        rows, seconds = np.flatnonzero(steady[shift]), scale.width * step_seconds
+        level, gain = levels[-1][shift, rows], rise[shift, rows]
+        began = (end - scale.steps + shift) * step_seconds
+        yield Growth(rows, now[rows], level + gain, gain / seconds, began, scale.levels * seconds)
 
 
 def _by_tick(history: History, end: int) -> Grid:
-    grid = np.zeros((_FINE.steps, len(history.containers.rows.keys)), np.float32)
-    per_hour, minutes, start = HOUR // TICK_SECONDS, TICK_SECONDS // MINUTE, end - _FINE.steps
-    for number in range(start // per_hour, (end - 1) // per_hour + 1):
+    """The peak of each tick."""
+    per_hour, minutes = HOUR // TICK_SECONDS, TICK_SECONDS // MINUTE
+    start, lead = end - max(scale.steps for scale in _BY_TICK), LEAD_MINUTES // minutes
+    grid = np.zeros((end - start, len(history.containers.rows.keys)), np.float32)
+    for number in range(end // per_hour - _OPEN_HOURS, end // per_hour + 1):
         if hour := history.hours.get(number):
-            rows, low, high = hour.readings.rows, max(start, number * per_hour), min(end, (number + 1) * per_hour)
-            first = LEAD_MINUTES + low % per_hour * minutes
-            slots = hour.readings.memory[: len(rows), first : first + (high - low) * minutes]
-            peaks = np.maximum.reduce([slots[:, minute::minutes] for minute in range(minutes)])
+            origin, rows = number * per_hour - lead, hour.readings.rows
+            low, high = max(start, origin), min(end, (number + 1) * per_hour)
+            slots = hour.readings.memory[: len(rows), (low - origin) * minutes : (high - origin) * minutes]
+            peaks = functools.reduce(np.maximum, (slots[:, minute::minutes] for minute in range(minutes)))
             grid[low - start : high - start, rows] = peaks.T
+    return _with_gaps(grid)
+
+
+def _with_gaps(grid: Grid) -> Grid:
+    grid[grid == 0] = np.nan
     return grid
 
 
 def _by_hour(history: History, end: int) -> Grid:
-    grid = np.zeros((_COARSE.steps, len(history.containers.rows.keys)), np.float32)
-    for line, number in zip(grid, range(end - _COARSE.steps, end), strict=True):
+    """The mean of each hour."""
+    grid = np.zeros((max(scale.steps for scale in _BY_HOUR), len(history.containers.rows.keys)), np.float32)
+    for line, number in zip(grid, range(end - len(grid), end), strict=True):
         rows, means = hourly_means(history, number)
         line[rows] = means
-    return grid
+    return _with_gaps(grid)
 
 
 def hourly_means(history: History, number: int) -> tuple[Indices, Grid]:

@@ -7,43 +7,56 @@ from typing import NamedTuple
 
 import numpy as np
 
+from streams.alerts.settings import CostJumpRule
+from streams.windows.hour import Mask
 from streams.windows.samples import Floats, Indices
 
-_DAYS = 7
+DAYS = 7
 _LEAST_DAYS = 2
-# A cost that one of those days came this near to, give or take an hour, is no news.
+# A cost that the earlier days came this near to, give or take an hour, is no news.
 _ABOVE_HIGHEST = 1.1
-# After this long, the earlier days have the new cost too.
-_HOLD_HOURS = 24
-HOURS = (_DAYS + 2) * 24
+# A jump is followed back this far. By then the earlier days have the new cost too.
+_SPAN_HOURS = 47
+HOURS = DAYS * 24 + _SPAN_HOURS + 1
 """The length of a grid."""
 
 
-class Jumps(NamedTuple):
-    subjects: Indices
-    hours: Indices
-    """For how many hours each has been raised."""
-    usual: Floats
+class Jump(NamedTuple):
+    subject: int
+    hours: int
+    """For how long it has been raised."""
+    usual: float
     """The median of the earlier days, for the last hour."""
-    highest_rise: Floats
-    """In those hours."""
+    urgent: bool
 
 
-def find(costs: Floats, ratio: float, least_rise: float, after_hours: int) -> Jumps:
-    """A jump starts with `after_hours` high hours in a row, and holds while half of the rise remains."""
-    span = _HOLD_HOURS + after_hours - 1
-    ends = len(costs) - 24 * np.arange(1, _DAYS + 1)
-    subjects = np.flatnonzero(costs[-1] >= np.fmin.reduce(costs[ends - 1]) * (1 + ratio) / 2)
+def find(costs: Floats, ratio: float, rule: CostJumpRule) -> list[Jump]:
+    """A jump starts with some high hours in a row, and holds while half of the rise remains."""
+    ends, held_ratio = len(costs) - 24 * np.arange(1, DAYS + 1), (1 + ratio) / 2
+    subjects = np.flatnonzero(costs[-1] >= held_ratio * np.fmin.reduce(costs[ends - 1]))
     costs = costs[:, subjects]
-    earlier = np.sort([costs[end - span : end] for end in ends], axis=0)
-    days = np.isfinite(earlier).sum(axis=0, keepdims=True)
-    usual = (np.take_along_axis(earlier, (days - 1) // 2, 0) + np.take_along_axis(earlier, days // 2, 0))[0] / 2
-    usual[days[0] < _LEAST_DAYS] = np.nan
-    highest = np.fmax.reduce([costs[end - span + shift : end + shift] for end in ends for shift in (-1, 0, 1)])
-    recent = costs[-span:]
-    rise = recent - usual
-    high = (recent >= ratio * usual) & (rise >= least_rise) & (recent >= _ABOVE_HIGHEST * highest)
-    raised = np.logical_and.accumulate((recent >= (1 + ratio) / 2 * usual)[::-1])[::-1]
-    started = np.lib.stride_tricks.sliding_window_view(high & raised, after_hours, axis=0).all(axis=2).any(axis=0)
-    highest_rise = np.where(raised, rise, 0).max(axis=0)
-    return Jumps(subjects[started], raised.sum(axis=0)[started], usual[-1, started], highest_rise[started])
+    before, earlier, after = (
+        np.array([costs[end - _SPAN_HOURS + shift : end + shift] for end in ends]) for shift in (-1, 0, 1)
+    )
+    days = np.isfinite(earlier).sum(axis=0)
+    peaks = np.sort(np.where(np.isfinite(earlier), np.fmax.reduce([before, earlier, after]), np.nan), axis=0)
+    earlier.sort(axis=0)
+    usual = np.where(days >= _LEAST_DAYS, (_nth(earlier, (days - 1) // 2) + _nth(earlier, days // 2)) / 2, np.nan)
+    recent = costs[-_SPAN_HOURS:]
+    raised = np.logical_and.accumulate((recent >= held_ratio * usual)[::-1])[::-1]
+    high = raised & (recent >= ratio * usual)
+    # One wild day must not blind the alert for a week, but only what no day has seen is urgent.
+    unusual = high & (recent >= _ABOVE_HIGHEST * _nth(peaks, days - 1 - (days > _LEAST_DAYS)))
+    unseen = high & (recent >= _ABOVE_HIGHEST * _nth(peaks, days - 1))
+    started = _lasts(unusual & (recent - usual >= rule.min_per_hour), rule.after_hours)
+    urgent = _lasts(unseen & (recent - usual >= rule.urgent_per_hour), rule.urgent_hours)
+    columns = (subjects, raised.sum(axis=0), usual[-1], urgent)
+    return list(map(Jump, *(column[started].tolist() for column in columns)))
+
+
+def _nth(ordered: Floats, places: Indices) -> Floats:
+    return np.asarray(np.take_along_axis(ordered, places[None], axis=0)[0])
+
+
+def _lasts(true: Mask, hours: int) -> Mask:
+    return np.asarray(np.lib.stride_tricks.sliding_window_view(true, hours, axis=0).all(axis=2).any(axis=0))

@@ -34,7 +34,7 @@ class OomRule(EscalatingRule):
 
 
 class MemoryRule(EscalatingRule):
-    horizon_hours: float = Field(24, gt=0, le=96)
+    horizon_hours: float = Field(48, gt=0, le=96)
     """The alert fires when the limit is this near, or nearer where the growth is too young to be sure of."""
     urgent_hours: float = Field(2, ge=0, le=96)
     """It is urgent when the limit is this near."""
@@ -72,8 +72,10 @@ class CostJumpRule(EscalatingRule):
     """How many whole hours in a row must be that high."""
     min_per_hour: float = Field(0.01, ge=0)
     """The least rise worth an alert, in money an hour."""
-    urgent_per_hour: float = Field(10, ge=0)
-    """The rise that makes it urgent."""
+    urgent_hours: int = Field(8, ge=1, le=23)
+    """A jump is urgent once it has been that high for so many hours in a row, and is at least `urgent_per_hour`."""
+    urgent_per_hour: float = Field(1, ge=0)
+    """The least rise that can be urgent, in money an hour."""
 
 
 class OwnerRule(Rule):

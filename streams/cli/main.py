@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from streams.cli import analyze, demo, patches, prices, send, serve, tail, worker
+from streams.cli import analyze, costs, demo, patches, prices, send, serve, tail, worker
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 
@@ -27,6 +27,7 @@ for command in (
     tail.tail,
     serve.serve,
     patches.patches,
+    costs.costs,
     demo.simulate,
     worker.topics,
     prices.fit_prices,
