@@ -69,7 +69,8 @@ def costs(
 def _print(found: Iterable["Cost"], query: "Query", as_csv: bool) -> None:
     from rich.console import Console
 
-    from streams.costs import rollup, sheets
+    from streams.cli import cost_sheets
+    from streams.costs import rollup
 
     times: set[datetime] = set()
     scopes: set[str] = set()
@@ -87,32 +88,25 @@ def _print(found: Iterable["Cost"], query: "Query", as_csv: bool) -> None:
             "kubetide: no costs in that period; they need Node objects, and start with the first event", file=sys.stderr
         )
     if as_csv:
-        sheets.write_csv(lines, query.scope, sys.stdout)
+        cost_sheets.write_csv(lines, query.scope, sys.stdout)
     elif lines:
         console = Console(markup=False, highlight=False, emoji=False, width=None if sys.stdout.isatty() else 200)
         console.print(f"From {min(times):%Y-%m-%d %H:%M} to {max(times):%Y-%m-%d %H:%M} UTC\n")
-        console.print(sheets.table(lines, query.scope), "", sheets.notes(lines), sep="\n")
+        console.print(cost_sheets.table(lines, query.scope), "", cost_sheets.notes(lines), sep="\n")
 
 
 def _from_files(files: list[str], settings: "Settings", query: "Query") -> Iterator["Cost"]:
-    import time
-
+    from streams.cli.analyze import read
     from streams.costs.advisor import Costs
-    from streams.decoding.batch import Origin
     from streams.engine.engine import Engine
-    from streams.engine.replay import Recording, steps
+    from streams.engine.replay import steps
     from streams.prices.book import PriceBook
     from streams.report.words import safe
-    from streams.sources import files as reader
 
     history = settings.history.model_copy(update={"days": _LONGEST_HISTORY_DAYS})
     allocation = settings.costs.model_copy(update={"labels": (query.label,) if query.label else ()})
     settings = settings.model_copy(update={"history": history})
-    messages = ((Origin(name, offset=line), message) for name in files for line, message in reader.messages(name))
-    try:
-        recording, prices = Recording(messages, settings, time.time()), PriceBook(settings.prices)
-    except reader.UnreadableError as error:
-        raise fail(str(error)) from None
+    recording, prices = read(files, settings), PriceBook(settings.prices)
     if recording.faults:
         lost, first = sum(fault.lost for fault in recording.faults), recording.faults[0]
         print(safe(f"kubetide: {lost:,} left out as bad input; {first.origin.topic}: {first.reason}"), file=sys.stderr)
