@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from streams.cli.common import DEFAULT_PREFIX, USAGE, Config, Prefix, fail, run_with_kafka
+from streams.cli.common import DEFAULT_PREFIX, FAILED, USAGE, Config, Prefix, fail, run_with_kafka
 from streams.units import counted
 
 if TYPE_CHECKING:
@@ -53,11 +53,13 @@ def patches(
     if folder.written:
         print(f"Wrote patches for {counted(folder.written, 'workload')} to {out}.", file=sys.stderr)
         print("Each cluster's folder is a kustomize component, and its apply.sh runs kubectl.", file=sys.stderr)
-    if folder.unnameable:
-        print(f"Left out {counted(folder.unnameable, 'workload')} that Kubernetes could not name so.", file=sys.stderr)
-    if folder.expired:
-        problem = f"left out {counted(folder.expired, 'workload')} whose advice has expired; --expired writes it anyway"
-        raise fail(problem, 0 if folder.written else 1)
+    left_out = {
+        "whose advice has expired; --expired writes it anyway": folder.expired,
+        "whose two messages are of different moments; read both again": folder.torn,
+        "with a name that no Kubernetes object has": folder.unnameable,
+    }
+    if problems := [f"left out {counted(count, 'workload')} {why}" for why, count in left_out.items() if count]:
+        raise fail("\n".join(problems), 0 if folder.written else FAILED)
     if not folder.written:
         print("No workload has a patch to apply.", file=sys.stderr)
 

@@ -52,7 +52,7 @@ def _pod_spec(workload: Workload) -> Json:
     resources = {"requests": {"cpu": f"{workload.cpu_millicores}m"} | memory | gpus, "limits": memory | gpus}
     return {
         "containers": [{"name": "app", "image": f"{workload.name}:1.0", "resources": resources}],
-        "nodeSelector": {_POOL_LABEL: workload.pool},
+        "nodeSelector": {} if workload.roams else {_POOL_LABEL: workload.pool},
         "tolerations": [{"key": "dedicated", "value": workload.pool, "effect": "NoSchedule"}],
     }
 

@@ -36,6 +36,8 @@ class Workload:
     """Usage, as a share of the request."""
     kind: str = "Deployment"
     pool: str = "general"
+    roams: bool = False
+    """It selects no pool."""
     gpus: int = 0
     max_replicas: int | None = None
     """Set where an HPA runs the workload."""
@@ -44,9 +46,13 @@ class Workload:
     leaks: bool = False
 
 
-POOLS = (Pool("general", "n2-standard-4", 4, 16, 8), Pool("batch", "n2-highmem-8", 8, 64, 1, tainted=True))
+POOLS = (
+    Pool("general", "n2-standard-4", 4, 16, 8),
+    Pool("batch", "n2-highmem-8", 8, 64, 1, tainted=True),
+    Pool("legacy", "n1-standard-8", 8, 30, 1),
+)
 
-_SMALL = loads.steady(0.3)
+_SMALL, _FULL = loads.steady(0.3), loads.steady(0.8)
 WORKLOADS = (
     # Far too many pods, each far too large.
     Workload("shop", "storefront", 1000, 2048, (0, 1, 2, 3, 4, 5), loads.daily(0.05, 0.3), _SMALL),
@@ -60,9 +66,9 @@ WORKLOADS = (
         "data", "postgres", 1000, 4096, (7,), loads.daily(0.2, 0.6), loads.steady(0.75), "StatefulSet", pinned=True
     ),
     Workload("data", "search", 1000, 6144, (3, 4), loads.nightly(0.15, 0.7), loads.steady(0.45), "StatefulSet"),
+    # Alone on a node that is too large for it.
+    Workload("data", "warehouse", 3200, 8192, (0,), loads.steady(0.7), _FULL, "StatefulSet", pool="legacy", roams=True),
     # Their pool is full, and no pool has a GPU.
-    Workload(
-        "analytics", "reports", 3000, 20_480, (0, 0, None, None), loads.steady(0.8), loads.steady(0.8), pool="batch"
-    ),
+    Workload("analytics", "reports", 3000, 20_480, (0, 0, None, None), _FULL, _FULL, pool="batch"),
     Workload("analytics", "trainer", 2000, 8192, (None,), _SMALL, _SMALL, pool="batch", gpus=1),
 )

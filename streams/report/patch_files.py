@@ -26,6 +26,7 @@ class Folder:
     """Text by path."""
     written: int = 0
     expired: int = 0
+    torn: int = 0
     unnameable: int = 0
     """How many workloads met each outcome."""
 
@@ -38,6 +39,8 @@ def folder(clusters: Iterable[Cluster], now: float) -> Folder:
         for workload in filter(lambda workload: workload.patched, cluster.workloads.values()):
             if any(message.valid_until.timestamp() < now for message in workload.messages):
                 made.expired += 1
+            elif workload.torn:
+                made.torn += 1
             elif patch := patch_of(workload):
                 name = _file_name(f"{patch.ref.kind.lower()}-{patch.ref.name}")
                 patches[f"{patch.ref.namespace}/{name}.yaml"] = patch

@@ -1,5 +1,6 @@
 """A workload's two patches as one that kubectl and kustomize accept."""
 
+import contextlib
 import json
 import re
 import shlex
@@ -48,16 +49,19 @@ class Patch:
 
 
 def patch_of(workload: Workload) -> Patch | None:
-    """None if there is nothing to change, or no Kubernetes object could have such a name."""
+    """None if there is nothing to change, the two patches disagree, or no object could have such a name."""
     ref, body = workload.ref, dict[str, Any]()
     for message in workload.messages:
         body = _merged(body, message.patch or {})
-    if not (body and _KIND.fullmatch(ref.kind) and _NAME.fullmatch(ref.namespace) and _NAME.fullmatch(ref.name)):
+    if workload.torn or not (
+        body and _KIND.fullmatch(ref.kind) and _NAME.fullmatch(ref.namespace) and _NAME.fullmatch(ref.name)
+    ):
         return None
-    if ref.kind in _VERSIONS:
-        return Patch(ref, "strategic", body)
+    positions = {it.name: it.position for it in workload.containers if it.position is not None}
     # The API server refuses a strategic merge on a custom kind, and kustomize would replace its list of containers.
-    positions: dict[str, int | None] = {it.name: number for number, it in enumerate(workload.containers)}
+    if ref.kind in _VERSIONS:
+        with contextlib.suppress(ValueError):
+            return Patch(ref, "strategic", _in_order(body, positions))
     return Patch(ref, "json", list(_operations("/spec", body["spec"], positions)))
 
 
@@ -66,7 +70,24 @@ def _merged(first: Json, second: Json) -> Json:
     return first | second | {key: _merged(first[key], second[key]) for key in both}
 
 
-def _operations(path: str, value: Any, positions: dict[str, int | None]) -> Iterator[Json]:
+def _in_order(body: Json, positions: dict[str, int]) -> Json:
+    """Kustomize moves the containers that a patch names to the front, so the patch must name those before them too.
+
+    Raises ValueError where one of those is unknown, as a plain init container is.
+    """
+    lists = {key: items for key, items in body.items() if isinstance(items, list)}
+    ordered = {key: _in_order(inner, positions) for key, inner in body.items() if isinstance(inner, dict)}
+    named = {container["name"] for containers in lists.values() for container in containers}
+    for key, containers in lists.items():
+        places = {positions[container["name"]]: container for container in containers}
+        for place in set(range(max(places))) - places.keys():
+            (name,) = (it for it in positions.keys() - named if positions[it] == place and key == "containers")
+            places[place] = {"name": name}
+        lists[key] = [places[place] for place in sorted(places)]
+    return body | ordered | lists
+
+
+def _operations(path: str, value: Any, positions: dict[str, int]) -> Iterator[Json]:
     if isinstance(value, dict):
         for key, inner in value.items():
             yield from _operations(f"{path}/{key}", inner, positions)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
-from streams.events.placement import NewNodes, Replacement
+from streams.events.placement import Replacement
 from streams.report import words
 from streams.report.clusters import Cluster
 from streams.report.workloads import Verdict
@@ -37,10 +37,6 @@ def steps(cluster: Cluster) -> list[Step]:
     return [*_urgent(cluster), *_resize(cluster, "grow"), *_drain(cluster), *_resize(cluster, "shrink")]
 
 
-def new_nodes(nodes: list[NewNodes]) -> str:
-    return _some([f"{each.count} in {each.group}" + (f" ({each.zone})" if each.zone else "") for each in nodes])
-
-
 def _some(names: list[str]) -> str:
     return ", ".join(names[:_NAMED]) + (f" and {len(names) - _NAMED:,} more" if len(names) > _NAMED else "")
 
@@ -54,7 +50,8 @@ def _urgent(cluster: Cluster) -> Iterator[Step]:
     if critical := [alert.name for alert in cluster.firing if alert.severity == "critical"]:
         yield Step("alerts", f"See to {counted(len(critical), 'critical alert')}: {_some(sorted(set(critical)))}")
     if (plan := cluster.scale_up) and (count := sum(each.count for each in plan.nodes)):
-        text = f"Add {counted(count, 'node')} for {counted(plan.pods_placed, 'pending pod')}: {new_nodes(plan.nodes)}"
+        groups = _some(list(dict.fromkeys(each.group for each in plan.nodes)))
+        text = f"Add {counted(count, 'node')} to {groups} for {counted(plan.pods_placed, 'pending pod')}"
         yield Step("scale-up", text, _effect(-plan.cost_per_hour, plan.currency))
     if plan and plan.unschedulable:
         names = list(dict.fromkeys(pod.workload or f"{pod.namespace}/{pod.name}" for pod in plan.unschedulable))

@@ -115,7 +115,7 @@ def _workload_row(workload: Workload) -> Row:
     return (
         workload.verdict,
         f"{workload.ref.namespace}/{workload.ref.name}",
-        count + (" (HPA)" if workload.replicas and workload.replicas.autoscaler else ""),
+        count + (f" ({workload.count_note})" if workload.count_note else ""),
         words.cpu_change(workload.request, workload.patched_request) if workload.resources else "",
         words.memory_change(workload.request, workload.patched_request) if workload.resources else "",
     )

@@ -12,7 +12,7 @@ def safe(text: str) -> str:
 
 
 def money(amount: float, currency: str) -> str:
-    figure = f"{amount:,.0f}" if amount >= 100 else f"{amount:.2f}"
+    figure = f"{amount:,.0f}" if amount >= 10 else f"{amount:.2f}"
     return f"${figure}" if currency == "USD" else f"{figure} {currency}"
 
 

@@ -41,6 +41,23 @@ class Workload:
                 return count
         return self.count
 
+    @property
+    def torn(self) -> bool:
+        """The two messages come on two topics, so for a moment one can be newer, and the pair unsafe."""
+        allowed_for = self.resources.patched_replicas if self.resources and self.resources.patch else None
+        return allowed_for not in (None, self.patched_count)
+
+    @property
+    def count_note(self) -> str:
+        """What the count alone does not show."""
+        advice = self.replicas
+        capped = advice and (advice.uncapped_target or 0) > (advice.target or 0)
+        notes = [
+            "HPA" if advice and advice.autoscaler else "",
+            f"needs {advice.uncapped_target}" if advice and capped else "",
+        ]
+        return ", ".join(filter(None, notes))
+
     @cached_property
     def request(self) -> Amount:
         """One pod's."""
@@ -71,10 +88,10 @@ class Workload:
 
     @cached_property
     def row(self) -> tuple[Any, ...]:
-        """For a table: namespace, kind, name, verdict, then count, millicores and bytes, each now and patched."""
+        """For a table: namespace, kind, name, verdict, note, then count, millicores and bytes, each now and patched."""
         now, then = self.request, self.patched_request
         return (
-            *(self.ref.namespace, self.ref.kind, self.ref.name, self.verdict),
+            *(self.ref.namespace, self.ref.kind, self.ref.name, self.verdict, self.count_note),
             *(self.count, self.patched_count),
             *(now.cpu_millicores, then.cpu_millicores, now.memory_bytes, then.memory_bytes),
         )

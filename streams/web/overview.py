@@ -76,9 +76,12 @@ def _costs(cluster: Cluster) -> Json | None:
     if not (totals := cluster.latest_costs("cluster")):
         return None
     rates: dict[str, dict[float, float]] = {"cluster": {}, "idle": {}}
-    for cost in cluster.all(Cost):
-        if cost.scope in rates:
-            rates[cost.scope][cost.start.timestamp()] = cost.amount if cost.final else cost.per_hour
+    hourly = [cost for cost in cluster.all(Cost) if cost.scope in rates]
+    first = min(cost.start for cost in hourly)
+    for cost in hourly:
+        # The first hour and the running one are billed only in part.
+        whole = cost.final and cost.start > first
+        rates[cost.scope][cost.start.timestamp()] = cost.amount if whole else cost.per_hour
     shares = [*cluster.latest_costs("namespace"), *cluster.latest_costs("idle")]
     return _fields(totals[0]) | {
         "hours": [(hour, total, rates["idle"].get(hour, 0)) for hour, total in sorted(rates["cluster"].items())],

@@ -51,7 +51,8 @@ function plot(title, format, allTraces, allLevels = []) {
         trace.kind !== "forecast" && s("path", { class: `area ${trace.kind}`, d: `${through(run)}V${y(0)}H${x(run[0][0])}` }),
         s("path", { class: `trace ${trace.kind}`, d: through(run) }),
       ])),
-      levels.map((level) => across(`trace ${level.kind}`, level.value)),
+      // An uncapped target shows only where it differs.
+      levels.toSorted((a, b) => (b.kind === "uncapped") - (a.kind === "uncapped")).map((level) => across(`trace ${level.kind}`, level.value)),
       cursor,
     ]);
     svg.onpointermove = (event) => {

@@ -16,13 +16,13 @@ function savingsCard({ savings }) {
 }
 
 function stepsCard({ steps }) {
-  const item = ({ section, text, effect }) => h("li", {}, jump(section, text, effect && [" ", h("b", { class: effect.startsWith("saves") ? "good" : "more" }, `· ${effect}`)]));
+  const item = ({ section, text, effect }) => h("li", {}, jump(section, text, effect && [" ", h("b", { class: `effect ${effect.startsWith("saves") ? "good" : "more"}` }, effect)]));
   return card("steps", "Do first", steps.length ? h("ol", {}, steps.map(item)) : faint("Nothing needs doing."));
 }
 
 function drainsCard({ drains, replacements }) {
   const move = (pod) => h("p", { class: "small" }, `Step ${pod.step}: ${pod.namespace}/${pod.name}`, pod.destination && ` → ${pod.destination}`, pod.only_replica && " (its only replica)");
-  const why = ({ reason, pods, node }) => [reason, pods.length > 0 && folded(`moves of ${node}`, counted(pods.length, "move"), pods.map(move))];
+  const why = ({ reason, pods, node }) => [prose(reason), pods.length > 0 && folded(`moves of ${node}`, counted(pods.length, "move"), pods.map(move))];
   const saves = { label: "Saves a month", kind: "number tight", cell: (it) => h("span", { class: it.blocked_by ? "faint" : "good" }, monthly(it.saving_per_hour, it.currency)) };
   return card("drains", "Drains",
     table("drains", [
@@ -32,20 +32,20 @@ function drainsCard({ drains, replacements }) {
     ], drains) || faint("No node is a candidate."),
     table("replacements", [
       { label: "Replace", kind: "name", cell: (it) => h("b", {}, it.remove.join(", ")) },
-      { label: "Why", kind: "wide", cell: (it) => it.reason }, saves,
+      { label: "Why", kind: "wide", cell: (it) => prose(it.reason) }, saves,
     ], replacements));
 }
 
 function scaleUpCard({ scale_up: plan }) {
   if (!plan) return card("scale-up", "Scale-up", faint("No pod is waiting for a node."));
-  return card("scale-up", "Scale-up", h("p", {}, plan.reason),
+  return card("scale-up", "Scale-up", h("p", {}, prose(plan.reason)),
     table("new nodes", [
       { label: "Group", kind: "name", cell: (it) => [h("b", {}, it.group), it.zone && h("span", { class: "faint" }, ` in ${it.zone}`)] },
       { label: "Nodes to add", kind: "number", cell: (it) => [figure(it.count), it.uncapped_count > it.count && ` (${figure(it.uncapped_count)} without its limit)`] },
     ], plan.nodes),
     table("unschedulable", [
       { label: "Fits nowhere", kind: "name", cell: (it) => h("b", {}, `${it.namespace}/${it.name}`) },
-      { label: "Why", kind: "wide", cell: (it) => it.reason },
+      { label: "Why", kind: "wide", cell: (it) => prose(it.reason) },
     ], plan.unschedulable));
 }
 
@@ -66,15 +66,15 @@ function costsCard({ costs }) {
 function alertsCard({ alerts }) {
   return card("alerts", "Alerts", table("alerts", [
     { label: "Status", kind: "tight", cell: (it) => badge(it.status === "firing" ? it.severity : it.status) },
-    { label: "Alert", kind: "name", cell: (it) => h("b", {}, it.name.replaceAll("_", " ")) },
-    { label: "What to do", kind: "wide", cell: (it) => it.reason },
+    { label: "Alert", kind: "name", cell: (it) => h("b", {}, it.name) },
+    { label: "What to do", kind: "wide", cell: (it) => prose(it.reason) },
   ], alerts) || faint("No alert is firing."));
 }
 
 function rejectedCard({ rejected }) {
   return rejected.length > 0 && card("rejected", "Latest rejected input", table("rejected", [
     { label: "Where", kind: "name", cell: (it) => it.place },
-    { label: "Why", kind: "wide", cell: (it) => it.reason },
+    { label: "Why", kind: "wide", cell: (it) => prose(it.reason) },
     { label: "Lost", kind: "number", cell: (it) => figure(it.count) },
   ], rejected));
 }

@@ -9,7 +9,7 @@ const memoryText = (bytes) => (bytes < GIB ? `${Math.round(bytes / MIB)}Mi` : `$
 const seconds = (time) => Date.parse(time) / 1000;
 
 function money(amount, currency) {
-  const size = Math.abs(amount), text = size >= 100 ? figure(size) : size.toFixed(2);
+  const size = Math.abs(amount), text = size >= 10 ? figure(size) : size.toFixed(2);
   return (amount < 0 ? "−" : "") + (currency === "USD" ? `$${text}` : `${text} ${currency}`);
 }
 
@@ -20,7 +20,7 @@ function ago(time) {
   for (const [unit, size, least] of [["day", DAY, 2], ["hour", HOUR, 2], ["minute", 60, 1]]) {
     if (Math.abs(age) >= least * size) return `${counted(Math.floor(Math.abs(age) / size), unit)} ${age > 0 ? "ago" : "ahead"}`;
   }
-  return "under a minute ago";
+  return "just now";
 }
 
 // In the reader's own time zone.

@@ -21,6 +21,7 @@ const fill = (id, ...children) => filled(byId(id), {}, children);
 
 const badge = (word) => h("span", { class: "badge", "data-word": word }, word);
 const faint = (...text) => h("p", { class: "faint" }, text);
+const prose = (reason) => reason.split(/`([^`]+)`/).map((part, number) => (number % 2 ? h("code", {}, part) : part));
 const card = (id, title, ...body) => h("section", { id, class: "card" }, h("h2", {}, title), body);
 const jump = (id, ...text) => h("button", { class: "plain", click: () => byId(id).scrollIntoView() }, text);
 

@@ -1,12 +1,15 @@
 // The table of workloads, and the panel that explains one.
 
 const VERDICTS = ["grow", "shrink", "keep", "no advice"];
-const sorting = { column: "Saves", descending: true };
+const sorting = { column: "Saves a month", descending: true };
 
-function workloadRow([namespace, kind, name, verdict, count, newCount, cpu, newCpu, memory, newMemory, cost, saving], number) {
+function workloadRow([namespace, kind, name, verdict, note, count, newCount, cpu, newCpu, memory, newMemory, cost, saving], number) {
   const id = `${namespace}/${kind}/${name}`;
-  return { number, id, words: id.toLowerCase(), namespace, kind, name, verdict, count, newCount, cpu, newCpu, memory, newMemory, cost, saving };
+  return { number, id, words: id.toLowerCase(), namespace, kind, name, verdict, note, count, newCount, cpu, newCpu, memory, newMemory, cost, saving };
 }
+
+const order = (a, b) => (a < b ? -1 : a > b ? 1 : 0);
+const urgency = (a, b) => VERDICTS.indexOf(a.verdict) - VERDICTS.indexOf(b.verdict) || b.cost - a.cost || order(a.id, b.id);
 
 function change(now, then, format) {
   if (now === then) return now != null && format(now);
@@ -20,11 +23,11 @@ function workloadColumns(currency) {
   return [
     { label: "Workload", kind: "name", key: (row) => `${row.namespace}/${row.name}`, cell: name },
     { label: "Advice", kind: "tight", key: (row) => VERDICTS.indexOf(row.verdict), cell: (row) => badge(row.verdict) },
-    { label: "Replicas", kind: "number", key: (row) => row.count, cell: (row) => change(row.count, row.newCount, figure) },
+    { label: "Replicas", kind: "number", key: (row) => row.count, cell: (row) => [row.note && h("span", { class: "faint small" }, `(${row.note}) `), change(row.count, row.newCount, figure)] },
     { label: "CPU a pod", kind: "number", key: (row) => row.cpu, cell: (row) => change(row.cpu, row.newCpu, cpuText) },
     { label: "Memory a pod", kind: "number", key: (row) => row.memory, cell: (row) => change(row.memory, row.newMemory, memoryText) },
-    { label: "Costs", kind: "number", key: (row) => row.cost, cell: (row) => price(row.cost) },
-    { label: "Saves", kind: "number", key: (row) => row.saving, cell: (row) => price(row.saving) },
+    { label: "Costs a month", kind: "number", key: (row) => row.cost, cell: (row) => price(row.cost) },
+    { label: "Saves a month", kind: "number", key: (row) => row.saving, cell: (row) => price(row.saving) },
   ];
 }
 
@@ -47,13 +50,13 @@ function showWorkloads(cluster) {
     column.order = chosen && (sorting.descending ? "descending" : "ascending");
     column.head = () => h("button", { class: "plain", click }, column.label);
   }
-  const { key } = columns.find((column) => column.order), order = (a, b) => (a < b ? -1 : a > b ? 1 : 0);
+  const { key } = columns.find((column) => column.order);
   const rows = found.filter((row) => !verdict || row.verdict === verdict).map((row) => [key(row) ?? 0, row])
-    .sort(([a, first], [b, second]) => (sorting.descending ? order(b, a) : order(a, b)) || order(second.cost, first.cost) || order(first.id, second.id))
+    .sort(([a, first], [b, second]) => (sorting.descending ? order(b, a) : order(a, b)) || urgency(first, second))
     .map(([, row]) => row);
   fill("rows", table("workloads", columns, rows, { size: 25, click: (row) => go({ cluster: cluster.name, workload: row.id }) })
     || faint(all.length ? "No workload matches." : "No workloads yet."),
-    rows.length > 0 && h("p", { class: "faint small pager" }, "A row's changes are safe together. Money is by the month. Open a row for its plots, reasons and patch."));
+    rows.length > 0 && h("p", { class: "faint small pager" }, "A row's changes are safe together. Open a row for its plots, reasons and patch."));
 }
 
 function showDetail(row, body) {
@@ -66,14 +69,19 @@ function explanation({ replicas, resources, patch }) {
   const expiry = [replicas, resources].filter(Boolean).map((message) => message.valid_until).sort((a, b) => seconds(a) - seconds(b))[0];
   return [
     seconds(expiry) < Date.now() / 1000 && h("p", { class: "notice" }, `This advice expired ${ago(expiry)}; do not act on it.`),
-    replicas && h("section", { class: "stack" }, h("h3", {}, "Replicas, at today's requests"), h("p", {}, replicas.reason), demandPlot(replicas, resources?.demand)),
-    resources && h("section", { class: "stack" }, h("h3", {}, "Requests, at today's count"), h("p", {}, resources.reason), resources.containers.map(containerPlots)),
+    replicas && h("section", { class: "stack" }, h("h3", {}, "Replicas, at today's requests"), h("p", {}, prose(replicas.reason)), demandPlot(replicas, resources?.demand), autoscaling(replicas)),
+    resources && h("section", { class: "stack" }, h("h3", {}, "Requests, at today's count"), h("p", {}, prose(resources.reason)), resources.containers.map(containerPlots)),
     h("section", { class: "stack" }, patch ? [
       h("div", { class: "heading" }, h("h3", {}, "Patch"), copyButton("Copy kubectl command", patch.command), copyButton("Copy YAML", patch.document)),
       replicas?.patch && resources?.patch && faint("It changes the count and the requests together, so its figures can differ from each target alone."),
       h("pre", { tabindex: 0 }, patch.document),
     ] : [h("h3", {}, "Patch"), faint("There is nothing to apply.")]),
   ];
+}
+
+function autoscaling({ live_target: live, suggested_hpa: hpa }) {
+  return live != null && faint(`An autoscaler should run ${counted(live, "pod")} now.`,
+    hpa && ` An HPA would suit it at ${hpa.min_replicas} to ${counted(hpa.max_replicas, "pod")} and ${hpa.cpu_utilization}% CPU.`);
 }
 
 function demandPlot(replicas, demand) {

@@ -1,0 +1,119 @@
+import os
+import pty
+import re
+import subprocess
+
+import orjson
+import pytest
+
+from streams import report
+from streams.events.costs import Cost
+from streams.events.outputs import MODELS
+from streams.events.rejected import Rejected
+from streams.report import board as boards
+from streams.report import steps
+from tests import shop
+from tests.builders import DAY, HOUR, START, deployment, node, stamp, usage
+from tests.harness import KUBETIDE, SHARED, kubetide, needs_shared, write_events
+
+
+def models(messages):
+    return [MODELS[message["type"]].model_validate(message) for message in messages]
+
+
+def shown(capsys, messages):
+    report.show(models(messages))
+    return capsys.readouterr().out
+
+
+def test_the_report_leads_with_the_saving_and_what_to_do(capsys):
+    text = shown(capsys, shop.advice())
+    assert f"${shop.one('savings')['saving_per_hour'] * 730:,.0f} a month" in text.splitlines()[1]
+    marks = ["Do first", "Add 1 node", "Give more to", "Drain ", "Shrink ", "\nWorkloads", "\nDrains", "\nCosts"]
+    assert sorted(marks, key=text.index) == marks
+    assert max(map(len, text.splitlines())) <= 80
+    assert text.isascii()
+
+
+def test_the_steps_add_up_to_the_saving():
+    saved = [step.effect for step in steps.steps(shop.board(shop.advice()).clusters["demo"]) if "saves" in step.effect]
+    total = sum(float(re.sub(r"[^\d.]", "", effect)) for effect in saved)
+    assert total == pytest.approx(shop.one("savings")["saving_per_hour"] * 730, abs=2)
+
+
+def test_a_row_shows_what_both_patches_do_and_not_two_targets_that_spend_the_same_slack(capsys):
+    replicas, resources = shop.renamed("web")
+    container = resources["containers"][0] | {
+        "target": {"cpu_millicores": 115, "memory_bytes": 2**29},
+        "patched": {"cpu_millicores": 600, "memory_bytes": None},
+    }
+    replicas |= {"target": 2, "uncapped_target": 2, "patch": {"spec": {"replicas": 2}}}
+    text = shown(capsys, [replicas, resources | {"containers": [container]}])
+    assert re.search(r"shrink +shop/web +6 -> 2 +1 CPU -> 600m +2Gi\n", text)
+
+
+def test_hostile_names_stay_text_in_the_report_and_in_lines(capsys):
+    messages = shop.hostile()
+    text = shown(capsys, messages)
+    lines = [report.line(message) for message in models(messages)]
+    assert shop.SPELLED + r"\x1b[2J\u202e" in text.replace("\n", "")
+    assert all(line.isprintable() for line in lines + text.splitlines())
+    assert all(shop.SPELLED in line for line in lines)
+    assert max(map(len, text.splitlines())) <= 80
+
+
+@pytest.mark.parametrize("kind", MODELS)
+def test_each_type_has_something_to_show_alone(capsys, kind):
+    text = shown(capsys, [message for message in shop.advice() if message["type"] == kind])
+    assert len(text.splitlines()) > 1
+
+
+def test_a_long_table_says_how_much_it_leaves_out(capsys):
+    text = shown(capsys, [message for number in range(40) for message in shop.renamed(f"web-{number}")])
+    assert "Shrink 40 workloads" in text
+    assert "and 25 more" in text
+
+
+def test_a_board_keeps_only_the_newest_costs_and_rejections_and_forgets_an_emptied_cluster():
+    def cost(scope, hour):
+        return shop.one("cost", id=f"cost/{scope}/{hour}", scope=scope, start=stamp(START + hour * HOUR))
+
+    hours = [*range(500, 900), *range(500)]
+    messages = [cost(scope, hour) for scope in ("cluster", "workload") for hour in hours]
+    messages += [shop.one("rejected", id=f"rejected/{number}") for number in range(boards.MAX_REJECTED + 5)]
+    board = shop.board(messages)
+    kept = {message.id for message in board.clusters["demo"].all(Cost)}
+    assert kept == {"cost/workload/899"} | {f"cost/cluster/{hour}" for hour in range(60, 900)}
+    assert len(board.clusters["demo"].all(Rejected)) == boards.MAX_REJECTED
+    for message in messages:
+        board.put(message["id"], None)
+    assert not board.clusters
+
+
+def test_analyze_is_useful_with_objects_alone_and_says_what_it_left_out(tmp_path):
+    events = [node("n1"), node("n2"), *deployment("web", 2, ("n1", "n2")), {"kind": "Service"}, {"pod": "web-0"}]
+    done = kubetide("analyze", write_events(tmp_path / "objects.jsonl", events))
+    assert done.returncode == 0
+    assert re.search(r"1\. +Drain 1 node: n\d +saves \$\d+ a month", done.stdout)
+    assert "No advice for 1 workload" in done.stdout
+    assert "objects.jsonl:7" in done.stdout.replace("\n", "").replace(" ", "")
+    assert "Used 0 samples and 5 objects. Skipped 1" in done.stderr
+    assert "Rejected 1 record" in done.stderr
+
+
+def test_analyze_json_stays_clean_on_a_terminal_and_logs_the_requests(tmp_path):
+    events = [node("n1"), *deployment("web"), usage("web-0", 2 * DAY // 60, cpu=0.1, memory=2**28, step=300)]
+    terminal, its_end = pty.openpty()
+    command = [*KUBETIDE, "analyze", "--json", write_events(tmp_path / "events.jsonl", events)]
+    output = subprocess.run(command, stdout=subprocess.PIPE, stderr=its_end, check=True).stdout
+    assert {orjson.loads(line)["type"] for line in output.splitlines()} >= {"replicas", "resources", "cost"}
+    os.close(its_end)
+    with os.fdopen(terminal, "rb") as screen:
+        assert re.search(rb"app: target: \d+k \d+m; uncappedTarget: \d+k \d+m;", screen.read1(65_536))
+
+
+@needs_shared
+def test_a_real_dump_fits_80_columns():
+    done = kubetide("analyze", SHARED / "data/clusters/gke_2021_apps.json.gz")
+    assert "Costs a month" in done.stdout
+    assert max(map(len, done.stdout.splitlines())) <= 80
