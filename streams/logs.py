@@ -27,6 +27,8 @@ def configure(level: int = logging.INFO) -> None:
     handler = logging.StreamHandler()
     handler.setFormatter(structlog.stdlib.ProcessorFormatter(processor=renderer, foreign_pre_chain=stamps))
     logging.basicConfig(level=logging.ERROR, handlers=[handler], force=True)
+    kafka_client = logging.getLogger("aiokafka")  # it logs each of its retries as an error
+    kafka_client.propagate, kafka_client.handlers = False, [logging.NullHandler()]
 
 
 def published(message: Message | None) -> None:

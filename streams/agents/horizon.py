@@ -4,6 +4,9 @@ import asyncio
 import time
 from typing import NamedTuple
 
+from aiokafka import errors
+from aiokafka.admin import AIOKafkaAdminClient
+
 from streams.agents import intake, metrics
 from streams.broker import following, topics
 from streams.broker.client import Broker
@@ -32,12 +35,19 @@ class Horizon:
             while True:
                 noted = time.monotonic()
                 ends = await consumer.end_offsets(inputs)
-                while True:
-                    committed = await admin.list_consumer_group_offsets(intake.group(self._broker), partitions=inputs)
-                    lag = sum(max(end - max(committed[partition].offset, 0), 0) for partition, end in ends.items())
-                    metrics.LAG.labels("intake").set(lag)
-                    if not lag:
-                        break
+                while not await self._passed(admin, ends):
                     await asyncio.sleep(_POLL_SECONDS)
                 self.mark = Mark(noted, await consumer.end_offsets(self._own))
                 await asyncio.sleep(_POLL_SECONDS)
+
+    async def _passed(self, admin: AIOKafkaAdminClient, ends: Offsets) -> bool:
+        """Whether the intakes have forwarded everything before these offsets."""
+        try:
+            committed = await admin.list_consumer_group_offsets(intake.group(self._broker), partitions=list(ends))
+        except errors.GroupCoordinatorNotAvailableError:
+            return False
+        # A coordinator that is still loading answers with no partitions at all.
+        done = {partition: max(position.offset, 0) for partition, position in committed.items()}
+        lag = sum(max(end - done.get(partition, 0), 0) for partition, end in ends.items())
+        metrics.LAG.labels("intake").set(lag)
+        return not lag

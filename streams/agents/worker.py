@@ -5,6 +5,7 @@ import contextlib
 import os
 import signal
 import sys
+import time
 from collections.abc import Coroutine
 from typing import Any, NoReturn
 
@@ -159,4 +160,5 @@ def _restart(error: BaseException) -> NoReturn:
     log.warning("starting again after trouble with Kafka", problem=str(error) or type(error).__name__)
     sys.stderr.flush()
     signal.pthread_sigmask(signal.SIG_BLOCK, _STOPS)  # a stop waits for the new process to handle it
+    time.sleep(1)
     os.execv(sys.executable, [sys.executable, *sys.orig_argv[1:]])

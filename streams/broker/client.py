@@ -84,11 +84,10 @@ class Broker:
             with self._connecting():
                 await client.start()
             yield client
+        except (errors.TopicAuthorizationFailedError, errors.GroupAuthorizationFailedError) as error:
+            raise BrokerError(f"Kafka at {self.servers} denies access: {error}") from error
         except errors.KafkaError as error:
-            failure = (
-                UnreachableError if error.retriable or isinstance(error, errors.KafkaTimeoutError) else BrokerError
-            )
-            raise failure(f"Kafka at {self.servers}: {error}") from error
+            raise UnreachableError(f"Kafka at {self.servers}: {error}") from error
         finally:
             await (client.close() if isinstance(client, AIOKafkaAdminClient) else client.stop())
 

@@ -38,7 +38,7 @@ def test_sixty_days_of_churn_leave_memory_and_state_flat():
 
 
 def test_a_gap_lowers_no_target_and_deletes_no_object():
-    events = at(START, node("n1"), *deployment("cart")) + [usage("cart-0", 3 * 1440, 2, 2 * GIB, step=300)]
+    events = [*at(START, node("n1"), *deployment("cart")), usage("cart-0", 3 * 1440, 2, 2 * GIB, step=300)]
 
     def targets(later):
         found = {message["type"]: message for message in advise(events + later)}
