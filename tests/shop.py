@@ -22,7 +22,7 @@ def advice():
     return advise(Simulation(int(time.time())).history())
 
 
-def one(kind, name=None, **changes):
+def one(kind, name=None, /, **changes):
     """The demo's first message of a type, or that for a workload, with some fields replaced."""
     found = (m for m in advice() if m["type"] == kind and name in (None, m.get("workload", {}).get("name")))
     return next(found) | changes

@@ -12,7 +12,7 @@ from streams.events.costs import Cost
 from streams.events.placement import Eviction, ScaleUp
 from streams.events.savings import Savings
 from streams.events.sizing import Replicas, Resources
-from streams.report.workloads import Workload
+from streams.report.workloads import Verdict, Workload
 
 M = TypeVar("M", bound=Message)
 
@@ -84,6 +84,12 @@ class Cluster:
     def workload_savings(self) -> dict[WorkloadRef, float]:
         """By the hour, for those with the largest part in the cluster's."""
         return {part.workload: part.saving_per_hour for part in self.savings.workloads} if self.savings else {}
+
+    def ranked(self, verdict: Verdict) -> list[Workload]:
+        """Those with the largest part in the saving first, then those whose CPU changes most."""
+        parts = self.workload_savings
+        chosen = (workload for workload in self.workloads.values() if workload.verdict == verdict)
+        return sorted(chosen, key=lambda it: (-abs(parts.get(it.ref, 0)), -abs(it.growth[0]), it.row[:3]))
 
     def latest_costs(self, scope: str) -> list[Cost]:
         """Those of the scope's newest hour, at the highest rate first."""

@@ -69,10 +69,9 @@ def _drain(cluster: Cluster) -> Iterator[Step]:
 
 
 def _resize(cluster: Cluster, verdict: Verdict) -> Iterator[Step]:
-    if not (chosen := [workload for workload in cluster.workloads.values() if workload.verdict == verdict]):
+    if not (chosen := cluster.ranked(verdict)):
         return
-    savings, parts = cluster.savings, cluster.workload_savings
-    chosen.sort(key=lambda it: (-abs(parts.get(it.ref, 0)), -abs(it.growth[0]), it.ref.namespace, it.ref.name))
+    savings = cluster.savings
     names = _some([f"{workload.ref.namespace}/{workload.ref.name}" for workload in chosen])
     if verdict == "grow":
         yield Step("workloads", f"Give more to {counted(len(chosen), 'workload')}: {names}")

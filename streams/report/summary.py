@@ -87,22 +87,16 @@ def _alerts(cluster: Cluster) -> Parts:
 def _workloads(cluster: Cluster) -> Parts:
     if not cluster.workloads:
         return
-    by_verdict: defaultdict[str, list[Workload]] = defaultdict(list)
-    parts = cluster.workload_savings
-    for workload in sorted(
-        cluster.workloads.values(),
-        key=lambda it: (-abs(parts.get(it.ref, 0)), -abs(it.growth[0]), words.workload_name(it.ref)),
-    ):
-        by_verdict[workload.verdict].append(workload)
+    growing, shrinking = cluster.ranked("grow"), cluster.ranked("shrink")
     yield _heading("Workloads")
     header = ("", "workload", "replicas", "CPU a pod", "memory a pod")
     # Neither kind of change may crowd out the other.
-    room = max(MAX_ROWS // 2, MAX_ROWS - len(by_verdict["shrink"]))
-    ordered = by_verdict["grow"][:room] + by_verdict["shrink"] + by_verdict["grow"][room:] + by_verdict["keep"]
+    room = max(MAX_ROWS // 2, MAX_ROWS - len(shrinking))
+    ordered = growing[:room] + shrinking + growing[room:] + cluster.ranked("keep")
     yield from _table([_workload_row(workload) for workload in ordered], header)
-    if by_verdict["grow"] or by_verdict["shrink"]:
+    if growing or shrinking:
         yield _note("A row's changes are safe together; `kubetide patches` writes them as files.")
-    if unadvised := by_verdict["no advice"]:
+    if unadvised := cluster.ranked("no advice"):
         reasons = Counter(workload.messages[-1].reason for workload in unadvised)
         for reason, count in reasons.most_common(3):
             yield _note(f"No advice for {counted(count, 'workload')}: {reason}")

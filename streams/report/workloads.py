@@ -98,7 +98,9 @@ class Workload:
 
 
 def _patched(container: ContainerAdvice) -> Amount:
-    now, patched = container.current, container.patched or Amount()
+    now, patched = container.current, container.patched
+    if patched is None:
+        return now
     return Amount(
         cpu_millicores=patched.cpu_millicores or now.cpu_millicores,
         memory_bytes=patched.memory_bytes or now.memory_bytes,
@@ -106,6 +108,8 @@ def _patched(container: ContainerAdvice) -> Amount:
 
 
 def _total(amounts: list[Amount]) -> Amount:
+    if len(amounts) == 1:
+        return amounts[0]
     return Amount(
         cpu_millicores=sum(amount.cpu_millicores or 0 for amount in amounts) or None,
         memory_bytes=sum(amount.memory_bytes or 0 for amount in amounts) or None,
