@@ -62,6 +62,11 @@ def _drain(cluster: Cluster) -> Iterator[Step]:
     if free := [eviction for eviction in cluster.evictions if not eviction.blocked_by]:
         text = f"Drain {counted(len(free), 'node')}: {_some([eviction.node for eviction in free])}"
         yield Step("drains", text, _effect(sum(eviction.saving_per_hour for eviction in free), free[0].currency))
+    elif cluster.evictions:
+        # Blocked nodes may need the same room, so their savings do not add up.
+        dearest = cluster.evictions[0]
+        saving = words.monthly(dearest.saving_per_hour, dearest.currency)
+        yield Step("drains", f"See what blocks the drain of {dearest.node}, which costs {saving} a month")
     if swaps := cluster.all(Replacement):
         names = [node for swap in swaps for node in swap.remove]
         text = f"Replace {counted(len(names), 'node')} with cheaper capacity: {_some(names)}"

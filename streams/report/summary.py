@@ -9,7 +9,7 @@ from rich.table import Table
 from rich.text import Text
 
 from streams.events.base import Message
-from streams.events.placement import Replacement
+from streams.events.placement import Eviction, Replacement
 from streams.events.rejected import Rejected
 from streams.report import steps, words
 from streams.report.clusters import Cluster, clusters
@@ -99,7 +99,7 @@ def _workloads(cluster: Cluster) -> Parts:
     if unadvised := cluster.ranked("no advice"):
         reasons = Counter(workload.messages[-1].reason for workload in unadvised)
         for reason, count in reasons.most_common(3):
-            yield _note(f"No advice for {counted(count, 'workload')}: {reason}")
+            yield _note(f"No advice for {counted(count, 'workload')}. {reason}")
         if rest := sum(count for _, count in reasons.most_common()[3:]):
             yield _note(f"No advice for {counted(rest, 'more workload')}, for other reasons.")
 
@@ -118,19 +118,20 @@ def _workload_row(workload: Workload) -> Row:
 def _drains(cluster: Cluster) -> Parts:
     if evictions := cluster.evictions:
         yield _heading("Drains")
-        rows = [
-            (
-                "blocked" if it.blocked_by else "can go",
-                it.node,
-                words.monthly(it.saving_per_hour, it.currency),
-                it.reason,
-            )
-            for it in evictions
-        ]
-        yield from _table(rows, ("", "node", "a month", ""), right=[2])
+        yield from _table([_drain_row(eviction) for eviction in evictions], ("", "a month", ""), right=[1])
     if swaps := cluster.all(Replacement):
         yield from (Text(), _heading("Replacements")) if evictions else (_heading("Replacements"),)
         yield from _table([(swap.reason,) for swap in swaps])
+
+
+def _drain_row(eviction: Eviction) -> Row:
+    """A node's name can take half the width, so it gets no column of its own."""
+    why = eviction.reason if eviction.node in eviction.reason else f"{eviction.node}: {eviction.reason}"
+    return (
+        "blocked" if eviction.blocked_by else "can go",
+        words.monthly(eviction.saving_per_hour, eviction.currency),
+        why,
+    )
 
 
 def _scale_up(cluster: Cluster) -> Parts:

@@ -1,6 +1,6 @@
 // The cards of one cluster, but for its workloads.
 
-function savingsCard({ savings }) {
+function savingsCard({ savings, scale_up: plan }) {
   if (!savings?.cost_per_hour) return card("savings", "Savings", faint("Savings need the cluster's nodes and pods on the objects topic."));
   const { cost_per_hour: today, saving_per_hour: saving, currency } = savings;
   const stages = [
@@ -12,7 +12,7 @@ function savingsCard({ savings }) {
     h("p", { class: `big ${saving < 0 ? "more" : "good"}` }, savings.estimated && "≈ ", monthly(Math.abs(saving), currency),
       h("small", {}, ` a month, ${share} ${saving < 0 ? "on top of" : "of"} what the nodes cost`)),
     bars(stages.map(([label, value], number) => ({ label, value, text: monthly(value, currency), tone: number === 0 ? "faint" : number === stages.length - 1 && saving > 0 ? "good" : "" }))),
-    h("p", { class: "faint small" }, "Only a node that goes counts as a saving.", savings.estimated && " These figures are estimates."));
+    h("p", { class: "faint small" }, "Only a node that goes counts as a saving.", plan?.nodes.length > 0 && " The scale-up comes on top.", savings.estimated && " These figures are estimates."));
 }
 
 function stepsCard({ steps }) {

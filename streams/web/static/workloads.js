@@ -56,7 +56,7 @@ function showWorkloads(cluster) {
     .map(([, row]) => row);
   fill("rows", table("workloads", columns, rows, { size: 25, click: (row) => go({ cluster: cluster.name, workload: row.id }) })
     || faint(all.length ? "No workload matches." : "No workloads yet."),
-    rows.length > 0 && h("p", { class: "faint small pager" }, "A row's changes are safe together. Open a row for its plots, reasons and patch."));
+    rows.length > 0 && h("p", { class: "faint small pager" }, "Open a row for its plots, reasons and patch. Its changes are safe together, and its saving includes the idle room that would go too."));
 }
 
 function showDetail(row, body) {
