@@ -4,12 +4,12 @@ import bisect
 import math
 import zlib
 from collections import defaultdict
-from collections.abc import Iterator
 from typing import Literal
 
 import msgspec
 
-from streams.cluster import controllers, nodes, pods
+from streams.cluster import controllers, nodes, pods, sharing
+from streams.cluster.metadata import Object
 from streams.units import HOUR, MINUTE
 
 AnyObject = (
@@ -24,6 +24,8 @@ AnyObject = (
     | controllers.VerticalPodAutoscaler
     | controllers.LimitRange
 )
+Name = tuple[str, str, str]
+"""Kind, namespace and name."""
 
 UNLISTED_SECONDS = 3 * HOUR
 # One listing can take minutes to arrive, so only listings this far apart count as separate misses.
@@ -44,7 +46,7 @@ class Sighting(msgspec.Struct, array_like=True, gc=False):
     via: Literal["object", "list", "watch", "deletion"] = "object"
 
 
-class Version(msgspec.Struct, array_like=True, gc=False):
+class Version(msgspec.Struct, array_like=True, frozen=True, gc=False):
     """One distinct content of an object, and when it was first and last seen."""
 
     object: AnyObject
@@ -69,6 +71,11 @@ class Record(msgspec.Struct, array_like=True, gc=False):
     def latest(self) -> AnyObject:
         return self.versions[-1].object
 
+    @property
+    def start(self) -> float:
+        created = self.latest.metadata.creation_timestamp
+        return min(created.timestamp(), self.first) if created else self.first
+
 
 def _order(time: float, revision: str) -> tuple[float, int, str]:
     """Resource versions are decimal integers of any length. Anything else gives no order."""
@@ -77,59 +84,85 @@ def _order(time: float, revision: str) -> tuple[float, int, str]:
 
 class Inventory:
     def __init__(self) -> None:
-        self._shards: defaultdict[int, dict[str, Record]] = defaultdict(dict)
+        self._shards: defaultdict[int, dict[Name, list[Record]]] = defaultdict(dict)
         self._listings: defaultdict[str, list[float]] = defaultdict(list)
         self._unsaved: set[int] = set()
+        self._changed: defaultdict[type[Object], set[Name]] = defaultdict(set)
+        self._relisted: set[str] = set()
+        self._unlisted: dict[Name, list[float]] = {}
+        """The ends of the objects of a name, where listings decide one."""
         self.size = 0
 
-    def __iter__(self) -> Iterator[Record]:
-        return (record for shard in self._shards.values() for record in shard.values())
+    def spans(self, name: Name) -> list[tuple[Record, float, float]]:
+        """The objects that have had a name, oldest first, each with its start and its end."""
+        records = self._shards[_shard(name)].get(name, ())
+        spans = [(record, record.start, self._end(record)) for record in records]
+        if len(spans) < 2:
+            return spans
+        spans.sort(key=lambda span: (*span[1:], span[0].latest.metadata.uid))
+        # A name is reused only after its holder is gone, even if nobody reported the deletion.
+        successors = [start for _, start, _ in spans[1:]] + [math.inf]
+        return [(record, start, min(end, later)) for (record, start, end), later in zip(spans, successors, strict=True)]
 
     def add(self, seen: Sighting, limit: int) -> bool:
         """Refuses a new object when `limit` are already held."""
         item = seen.object
-        identity = "/".join((item.kind, *item.key, item.metadata.uid))
-        number = zlib.crc32(identity.encode()) % _SHARDS
-        self._unsaved.add(number)
-        record = self._shards[number].get(identity)
+        name, uid = (item.kind, *item.key), item.metadata.uid
+        shard = self._shards[number := _shard(name)]
+        record = next((known for known in shard.get(name, ()) if known.latest.metadata.uid == uid), None)
         if record is None:
             if self.size >= limit:
                 return False
-            record = self._shards[number][identity] = Record([], seen.time)
+            shard.setdefault(name, []).append(record := Record([], seen.time))
             self.size += 1
         record.first = min(record.first, seen.time)
         if seen.via == "list":
             self._note_listing(item.kind, seen.time)
         elif seen.via == "deletion":
             # A uid dies once. A bare name can come back, so there the last deletion counts.
-            known = item.metadata.uid and record.deleted > -math.inf
+            known = uid and record.deleted > -math.inf
             record.deleted = min(record.deleted, seen.time) if known else max(record.deleted, seen.time)
         self._merge(record, seen)
+        self._unsaved.add(number)
+        self._changed[type(item)].add(name)
         return True
 
     def _merge(self, record: Record, seen: Sighting) -> None:
-        versions = record.versions
-        version = next((known for known in reversed(versions) if known.object == seen.object), None)
-        if version is None:
-            version = Version(seen.object, seen.time, seen.time, seen.revision)
-        else:
-            versions.remove(version)
-            if seen.via == "object" and seen.revision == version.revision and seen.time != version.first:
+        versions, version = record.versions, Version(seen.object, seen.time, seen.time, seen.revision)
+        if same := next((known for known in reversed(versions) if known.object == seen.object), None):
+            versions.remove(same)
+            if seen.via == "object" and seen.revision == same.revision and seen.time != same.first:
                 # Only a producer that lists sends an object again when nothing in it has changed.
-                self._note_listing(seen.object.kind, max(seen.time, version.first))
-            version.first = min(version.first, seen.time)
-            if _order(seen.time, seen.revision) > version.order:
-                version.last, version.revision = seen.time, seen.revision
+                self._note_listing(seen.object.kind, max(seen.time, same.first))
+            newer = version if version.order > same.order else same
+            version = Version(same.object, min(same.first, seen.time), newer.last, newer.revision)
+        else:
+            sharing.share(seen.object)
         bisect.insort(versions, version, key=lambda known: known.order)
         del versions[: -(_MAX_VERSIONS if isinstance(seen.object, _WITH_PAST) else 1)]
+
+    def take_changes(self) -> dict[type[Object], set[Name]]:
+        """By shape, the names whose objects were sighted, expired or missed by listings since the last call."""
+        for shard in self._shards.values() if self._relisted else ():
+            for name, records in shard.items():
+                if name[0] in self._relisted and (
+                    len(records) > 1 or records[0].deleted < records[0].versions[-1].last
+                ):
+                    ends = [self._end(record) for record in records]
+                    if ends != self._unlisted.get(name, [math.inf]):
+                        self._unlisted[name] = ends
+                        self._changed[type(records[0].latest)].add(name)
+        changed, self._changed, self._relisted = self._changed, defaultdict(set), set()
+        return changed
 
     def _note_listing(self, kind: str, time: float) -> None:
         times, minute = self._listings[kind], time // MINUTE * MINUTE
         index = bisect.bisect_left(times, minute)
         if times[index : index + 1] != [minute]:
             times.insert(index, minute)
+            self._relisted.add(kind)
 
-    def end(self, record: Record) -> float:
+    def _end(self, record: Record) -> float:
         """When the object was deleted, or first missed by listings that have gone on missing it. Infinite if alive."""
         newest = record.versions[-1]
         if record.deleted >= newest.last or (record.deleted > -math.inf and newest.object.metadata.uid):
@@ -141,32 +174,45 @@ class Inventory:
                 return missed
         return math.inf
 
-    def expire(self, before: float) -> bool:
-        """Forgets what ended before a time, and says whether anything had."""
-        changed = set()
+    def expire(self, before: float) -> None:
+        """Forgets what ended before a time."""
         for number, shard in self._shards.items():
-            for identity, record in list(shard.items()):
-                if self.end(record) < before:
-                    del shard[identity]
-                    self.size -= 1
-                    changed.add(number)
-                while len(record.versions) > 1 and record.versions[1].last < before:
-                    del record.versions[0]
-                    changed.add(number)
+            for name, records in list(shard.items()):
+                shape, count = type(records[0].latest), sum(len(record.versions) for record in records)
+                kept = [record for record, _, end in self.spans(name) if end >= before]
+                for record in kept:
+                    while len(record.versions) > 1 and record.versions[1].last < before:
+                        del record.versions[0]
+                if sum(len(record.versions) for record in kept) < count:
+                    self.size -= len(records) - len(kept)
+                    self._unsaved.add(number)
+                    self._changed[shape].add(name)
+                    shard[name] = kept
+                if not kept:
+                    del shard[name]
+                    self._unlisted.pop(name, None)
         for times in self._listings.values():
             del times[: bisect.bisect_left(times, before)]
-        self._unsaved |= changed
-        return bool(changed)
 
     def save(self) -> dict[str, bytes]:
         """The parts that changed since the last call."""
-        parts = {str(number): msgspec.msgpack.encode(self._shards[number]) for number in self._unsaved}
+        parts = {str(number): msgspec.msgpack.encode(list(self._shards[number].values())) for number in self._unsaved}
         self._unsaved.clear()
         return parts | {"listings": msgspec.msgpack.encode(self._listings)}
 
     def load(self, name: str, part: bytes) -> None:
         if name == "listings":
             self._listings.update(msgspec.msgpack.decode(part, type=dict[str, list[float]]))
-        else:
-            self._shards[int(name)] = msgspec.msgpack.decode(part, type=dict[str, Record])
-            self.size += len(self._shards[int(name)])
+            self._relisted.update(self._listings)
+            return
+        for records in msgspec.msgpack.decode(part, type=list[list[Record]]):
+            for version in (version for record in records for version in record.versions):
+                sharing.share(version.object)
+            item = records[0].latest
+            self._shards[int(name)][item.kind, *item.key] = records
+            self._changed[type(item)].add((item.kind, *item.key))
+            self.size += len(records)
+
+
+def _shard(name: Name) -> int:
+    return zlib.crc32("/".join(name).encode()) % _SHARDS

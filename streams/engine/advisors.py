@@ -18,8 +18,11 @@ class Advisors:
         self._costs = Costs(settings.costs, prices)
         self._savings = Savings(settings.evictions, settings.node_groups, prices)
         self._alerts = Alerts(settings.alerts, prices)
+        self._standing = Sections()
+        """An advisor leaves out a section that has not changed."""
 
     def advise(self, view: View) -> Sections:
         sections = self._sizing.advise(view) | self._placement.advise(view) | self._costs.advise(view)
-        sections |= self._savings.advise(view, sections)
+        self._standing |= {name: sections[name] for name in ("replicas", "resources", "evictions") if name in sections}
+        sections |= self._savings.advise(view, self._standing)
         return sections | self._alerts.advise(view, sections)

@@ -5,6 +5,7 @@ from collections import Counter
 
 import msgspec
 
+from streams.cluster.indexer import Indexer
 from streams.cluster.inventory import Inventory
 from streams.cluster.snapshot import Snapshot
 from streams.decoding.batch import Batch
@@ -27,7 +28,7 @@ class Engine:
         self.history = History(settings.history)
         self._settings, self._placements = settings, placements
         self._inventory = Inventory()
-        self._snapshot: Snapshot | None = None
+        self._indexer = Indexer(self._inventory, settings.history.group_label)
         self._advisors: Advisors | None = None
         self._objects_changed_from = 0.0
         self._swept_at = 0.0
@@ -42,7 +43,7 @@ class Engine:
                 continue
             outcomes["object", "used"] += 1
             self.since, self.now = min(self.since, seen.time), max(self.now, seen.time)
-            self._objects_changed_from, self._snapshot = min(self._objects_changed_from, seen.time), None
+            self._objects_changed_from = min(self._objects_changed_from, seen.time)
         if batch.samples:
             outcomes.update({("sample", name): count for name, count in self.history.add(batch.samples).items()})
             self.since, self.now = min(self.since, batch.samples.time.min()), max(self.now, self.history.newest)
@@ -51,18 +52,14 @@ class Engine:
         return +outcomes
 
     def _settle(self) -> Snapshot:
+        self.history.settle(snapshot := self._indexer.snapshot())  # samples meet their pods before those are forgotten
         first_hour = int(self.now // HOUR) - self._settings.history.days * DAY // HOUR
-        if first_hour > self._expired_to:
-            if self._snapshot is None:  # samples must meet their pods before those are forgotten
-                self.history.settle(Snapshot(self._inventory, self._settings.history.group_label))
-            self._expired_to = first_hour
-            self.ledger.close(first_hour)
-            if self._inventory.expire(first_hour * HOUR):
-                self._snapshot = None
-        if self._snapshot is None:
-            self._snapshot = Snapshot(self._inventory, self._settings.history.group_label)
-        self.history.settle(self._snapshot)
-        return self._snapshot
+        if first_hour <= self._expired_to:
+            return snapshot
+        self._expired_to = first_hour
+        self.ledger.close(first_hour)
+        self._inventory.expire(first_hour * HOUR)
+        return self._settle()
 
     def view(self, settled: bool = True) -> View:
         snapshot, first_hour = self._settle(), self._expired_to

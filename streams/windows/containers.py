@@ -3,11 +3,13 @@
 A row is one container of one pod. A series is all the rows of one container name in one workload.
 """
 
+import sys
 from typing import NamedTuple
 
 import numpy as np
 
-from streams.cluster.snapshot import Snapshot, WorkloadKey
+from streams.cluster.pods import Pod
+from streams.cluster.snapshot import PodName, Snapshot, WorkloadKey
 from streams.windows import packing
 from streams.windows.hour import Attribution
 from streams.windows.numbering import Numbering, grown
@@ -45,6 +47,7 @@ class Containers:
         self._limit = limit
         self._hints: dict[int, str] = {}
         self._by_name: dict[str, int] = {}
+        self._of_pod: dict[PodName, tuple[int, ...]] = {}
         self._unattributed: set[int] = set()
         self._snapshot: Snapshot | None = None
         self._names_saved = True
@@ -59,12 +62,14 @@ class Containers:
 
     def _enrol(self, name: str) -> int:
         source = Source.of(name)
-        key = Row(source.namespace, source.pod, source.container)
+        key = Row(*map(sys.intern, source[:3]))
         if key not in self.rows.numbers and len(self.rows.numbers) >= self._limit:
             return -1
-        row = self._by_name[name] = self.rows.number(key)
+        if key not in self.rows.numbers:
+            self._of_pod[key[:2]] = (*self._of_pod.get(key[:2], ()), self.rows.number(key))
+        row = self._by_name[name] = self.rows.numbers[key]
         if source.workload > self._hints.get(row, ""):  # a fixed choice, should samples disagree
-            self._hints[row] = source.workload
+            self._hints[row] = sys.intern(source.workload)
         self._unattributed.add(row)
         self._names_saved = False
         return row
@@ -80,7 +85,11 @@ class Containers:
 
     def attribute(self, snapshot: Snapshot) -> list[tuple[int, float]]:
         """Brings owners and start-ups up to date. Returns the rows that changed, each with the time from which."""
-        rows = self._unattributed if snapshot is self._snapshot else self.rows.numbers.values()
+        rows, news = self._unattributed, snapshot.changes_since(self._snapshot)
+        if news is None:
+            rows.update(self.rows.numbers.values())
+        for shape, old, new in news or ():
+            rows.update(self._of_pod.get((old or new)[0].object.key, ()) if shape is Pod and (old or new) else ())
         changes, known = [], self.attribution
         for row in rows:
             key = self.rows.keys[row]
@@ -109,6 +118,7 @@ class Containers:
                 self.attribution.startups.pop(row, None)
             self._unattributed.difference_update(freed)
             self._by_name = {name: row for name, row in self._by_name.items() if self.rows.keys[row]}
+            self._index_pods()
         forgotten = self.series.keep(np.union1d(series, self.attribution.series).tolist())
         if freed or forgotten:
             self.revision += 1
@@ -128,3 +138,9 @@ class Containers:
         else:
             rows, self._hints, series, self.attribution.series = packing.unpack(part, _Names)
             self.rows, self.series = Numbering(rows), Numbering(series)
+            self._index_pods()
+
+    def _index_pods(self) -> None:
+        self._of_pod = {}
+        for key, row in self.rows.numbers.items():
+            self._of_pod[key[:2]] = (*self._of_pod.get(key[:2], ()), row)

@@ -1,11 +1,14 @@
 """Quantities, the merging of objects, their expiry, and their owners."""
 
 import itertools
+import random
 
 import pytest
 
 from streams.cluster import quantities
 from streams.cluster.pods import Pod
+from streams.engine.engine import Engine
+from streams.settings import Settings
 from tests.builders import DAY, HOUR, MINUTE, START, at, deleted, deployment, manifest, node, pod
 from tests.harness import fed
 
@@ -100,3 +103,35 @@ def test_owners(objects, owner):
     snapshot = fed(at(START, *objects), history={"group_label": "job"}).view().snapshot
     assert [str(key) for key in snapshot.workloads] == [f"shop/{owner}"]
     assert len(snapshot.live(Pod)) == 1
+
+
+def described(snapshot):
+    workloads = [
+        (key, each.controller, each.pods, each.lives, each.last_seen) for key, each in snapshot.workloads.items()
+    ]
+    indexes = snapshot.controllers, snapshot.live(Pod), snapshot.owners, snapshot.startups, snapshot.last_seen
+    return workloads, indexes, snapshot.lives(Pod), snapshot.pods, list(snapshot.nodes.items())
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_snapshots_made_step_by_step_equal_one_made_at_once(seed):
+    rng = random.Random(seed)
+    pool = [
+        *deployment("cart", 3),
+        *deployment("cart", 2, created=START + HOUR),
+        pod("p", "Job/j-1"),
+        node("a"),
+        node("b"),
+        owned("Job", "j-1", "CronJob/j"),
+        manifest("Job", "j-1"),
+        owned("ReplicaSet", "cart-abc", "Rollout/web"),
+        owned("ReplicaSet", "cart-abc", "Deployment/cart"),
+    ]
+    times = rng.sample(range(START, START + 20 * HOUR, 600), 25)
+    events = [
+        event for time in times for event in rng.choice([at, at, as_list, as_list, deleted])(time, *rng.sample(pool, 2))
+    ]
+    stepwise, at_once = fed(events), Engine("default", Settings())
+    for name, part in stepwise.save().items():
+        at_once.load(name, part)
+    assert described(stepwise.view().snapshot) == described(at_once.view().snapshot)
