@@ -32,6 +32,11 @@ class Sender:
         while self._under_way:
             await self._under_way.popleft()
 
+    async def abandon(self) -> None:
+        """After a failure, waits for the records that are still under way, whatever becomes of them."""
+        await asyncio.gather(*self._under_way, return_exceptions=True)
+        self._under_way.clear()
+
 
 async def send(broker: Broker, messages: Iterable[Any]) -> Counter[str]:
     """Produces samples and objects to their topics. Returns the number of records on each."""

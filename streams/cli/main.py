@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from streams.cli import analyze, costs, demo, patches, prices, send, serve, tail, worker
+from streams.cli import analyze, backfill, collect, costs, demo, patches, prices, send, serve, tail, worker
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 
@@ -23,6 +23,8 @@ for command in (
     demo.demo,
     analyze.analyze,
     worker.worker,
+    collect.collect,
+    backfill.backfill,
     send.send,
     tail.tail,
     serve.serve,

@@ -1,0 +1,70 @@
+"""The input topics, as the place where `collect` and `backfill` write."""
+
+import asyncio
+import contextlib
+import time
+from collections.abc import AsyncIterator
+from typing import Any
+
+import orjson
+from aiokafka import AIOKafkaProducer, TopicPartition, errors
+from aiokafka.partitioner import DefaultPartitioner
+
+from streams.broker import following, records, topics
+from streams.broker.client import Broker, BrokerError
+from streams.broker.sending import Sender
+from streams.logs import log
+
+_PAUSE_SECONDS = 1
+
+
+class KafkaDestination:
+    def __init__(self, broker: Broker, producer: AIOKafkaProducer, patience_seconds: float) -> None:
+        self._broker, self._producer, self._patience_seconds = broker, producer, patience_seconds
+        self._away = False
+
+    async def write(self, messages: list[Any]) -> None:
+        """Sends them all again until they arrive, since twice is the same as once."""
+        prepared, deadline = list(records.records(messages)), time.monotonic() + self._patience_seconds
+        while prepared:
+            sender = Sender(self._producer)
+            try:
+                for name, key, value in prepared:
+                    await sender.send(self._broker.topic(name), value, key=key)
+                await sender.delivered()
+            except errors.KafkaError as error:
+                await sender.abandon()
+                if not (error.retriable or isinstance(error, errors.KafkaTimeoutError)) or time.monotonic() > deadline:
+                    raise
+                if not self._away:
+                    log.warning("Kafka is away; trying again", error=str(error))
+                self._away = True
+                await asyncio.sleep(_PAUSE_SECONDS)
+            else:
+                if self._away:
+                    log.info("Kafka is back")
+                self._away = False
+                return
+
+    async def written(self, cluster: str | None, since: float) -> AsyncIterator[Any]:
+        topic, key = self._broker.topic(topics.OBJECTS), records.object_key(cluster)
+        numbers = sorted(await self._producer.partitions_for(topic))
+        partition = TopicPartition(topic, DefaultPartitioner()(key, numbers, numbers))
+        try:
+            async with self._broker.consumer() as consumer:
+                ends = await consumer.end_offsets([partition])
+                first = (await consumer.offsets_for_times({partition: int(since * 1000)}))[partition]
+            async for record in following.read(self._broker, {partition: first.offset} if first else {}, ends):
+                if record.key == key:
+                    with contextlib.suppress(orjson.JSONDecodeError):
+                        yield orjson.loads(record.value)
+        except BrokerError as error:
+            log.warning("cannot read back, so deletions since the last run show only after 3 hours", error=str(error))
+
+
+@contextlib.asynccontextmanager
+async def opened(broker: Broker, patience_seconds: float) -> AsyncIterator[KafkaDestination]:
+    """Writes wait this long for a broker that has gone away."""
+    await topics.provide(broker, topics.INPUTS)
+    async with broker.producer() as producer:
+        yield KafkaDestination(broker, producer, patience_seconds)

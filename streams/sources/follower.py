@@ -1,0 +1,179 @@
+"""Lists and watches one kind of object, and sends on only the fields that advice uses."""
+
+import asyncio
+import contextlib
+import math
+import time
+from http import HTTPStatus
+from typing import Any, NamedTuple
+
+import msgspec
+import orjson
+
+from streams.decoding import objects
+from streams.decoding.batch import BadInputError, Origin
+from streams.logs import log
+from streams.sources.destination import Destination
+from streams.sources.kubernetes_api import Api, ApiError, Json
+from streams.units import MINUTE
+
+RELIST_SECONDS = 30 * MINUTE
+_WATCH_SECONDS = 5 * MINUTE
+_ITEMS_A_LIST = 200
+_LONGEST_PAUSE_SECONDS = 8
+_LONGEST_PAUSE_WITHOUT_SECONDS = MINUTE
+LACKING = (HTTPStatus.FORBIDDEN, HTTPStatus.NOT_FOUND)
+_ORIGIN = Origin("cluster")
+
+
+class Resource(NamedTuple):
+    api_version: str
+    plural: str
+    namespace: str = ""
+    """Empty for all."""
+
+    @property
+    def path(self) -> str:
+        scope = f"/namespaces/{self.namespace}" if self.namespace and self.plural != "namespaces" else ""
+        return f"/{'apis' if '/' in self.api_version else 'api'}/{self.api_version}{scope}/{self.plural}"
+
+    @property
+    def query(self) -> Json:
+        return (
+            {"fieldSelector": f"metadata.name={self.namespace}"}
+            if self.namespace and self.plural == "namespaces"
+            else {}
+        )
+
+    def __str__(self) -> str:
+        return f"{self.api_version}/{self.plural}" + (f" in {self.namespace}" if self.namespace else "")
+
+
+class _Sent(NamedTuple):
+    item: orjson.Fragment
+    digest: int = 0
+    """Of all but the resource version."""
+
+
+class Follower:
+    def __init__(self, api: Api, destination: Destination, resource: Resource, envelope: Json) -> None:
+        """Every message gets the fields of `envelope`."""
+        self.resource = resource
+        self._api, self._destination, self._envelope = api, destination, envelope
+        self._live: dict[str, _Sent] = {}
+        self._version: str | None = None
+        self._listed = self._time = 0.0
+        self._trouble: int | None = None
+
+    def __len__(self) -> int:
+        return len(self._live)
+
+    def recall(self, message: Json) -> None:
+        """Takes note of what an earlier run sent, so that the first listing shows what was deleted meanwhile."""
+        match message:
+            case {"type": "DELETED", "object": {"metadata": {"uid": str(uid)}}}:
+                self._live.pop(uid, None)
+            case {"object": {"metadata": {"uid": str(uid)}} as item}:
+                self._live[uid] = _Sent(orjson.Fragment(msgspec.json.encode(item)))
+            case {"items": list(items)}:
+                for item in items:
+                    self.recall({"object": item})
+
+    async def relist(self) -> None:
+        """Nothing is sent until the last page is in, since objects that a listing leaves out expire."""
+        began, present, found = self._now(), set(), {}
+        async for page in self._api.pages(self.resource.path, self.resource.query):
+            envelope = {"kind": page["kind"].removesuffix("List"), "apiVersion": page["apiVersion"]}
+            for item in page["items"] or ():
+                present.add(uid := item["metadata"]["uid"])
+                if trimmed := _trimmed(item, envelope):
+                    found[uid] = trimmed
+        items = [sent.item for sent in found.values()]
+        stamp = self._envelope | {"time": began}
+        gone = [
+            stamp | {"type": "DELETED", "object": sent.item} for uid, sent in self._live.items() if uid not in present
+        ]
+        await self._destination.write(gone)
+        for start in range(0, len(items), _ITEMS_A_LIST):
+            some = items[start : start + _ITEMS_A_LIST]
+            # A List speaks for the whole cluster, so one namespace's objects go as events.
+            events = [stamp | {"type": "ADDED", "object": item} for item in some if self.resource.namespace]
+            await self._destination.write(events or [stamp | {"apiVersion": "v1", "kind": "List", "items": some}])
+        self._live = {uid: sent for uid, sent in self._live.items() if uid in present} | found
+        self._version, self._listed = page["metadata"]["resourceVersion"], time.monotonic()
+
+    async def follow(self) -> None:
+        pause = 1.0
+        while True:
+            began = time.monotonic()
+            try:
+                if self._version is None or began > self._listed + RELIST_SECONDS:
+                    await self.relist()
+                await self._watch()
+                pause = 1.0
+            except ApiError as error:
+                pause = 1.0 if time.monotonic() - began > MINUTE else pause
+                longest = _LONGEST_PAUSE_WITHOUT_SECONDS if error.status in LACKING else _LONGEST_PAUSE_SECONDS
+                # After a restore from backup, the server may find our version too new, and not only too old.
+                if error.status in (HTTPStatus.GONE, HTTPStatus.GATEWAY_TIMEOUT):
+                    self._version = None
+                else:
+                    self.report(error)
+                await asyncio.sleep(pause)
+                pause = min(pause * 2, longest)
+            await asyncio.sleep(began + 1 - time.monotonic())
+
+    def report(self, error: ApiError) -> None:
+        """Logs a trouble when it starts."""
+        if error.status != self._trouble:
+            if error.status == HTTPStatus.NOT_FOUND:
+                log.info("the cluster has no such resource", resource=str(self.resource))
+            elif error.status == HTTPStatus.FORBIDDEN:
+                log.warning("forbidden, so advice ignores these; allow list and watch", resource=str(self.resource))
+            else:
+                log.warning("trying again", resource=str(self.resource), error=str(error))
+        self._trouble = error.status
+
+    async def _watch(self) -> None:
+        assert self._version is not None
+        seconds = max(min(math.ceil(self._listed + RELIST_SECONDS - time.monotonic()), _WATCH_SECONDS), 1)
+        watch = self._api.watch(self.resource.path, self.resource.query, self._version, seconds)
+        async with contextlib.aclosing(watch):
+            async for events in watch:
+                await self._destination.write([message for event in events if (message := self._news(event))])
+                if events:
+                    self._version, self._trouble = events[-1]["object"]["metadata"]["resourceVersion"], None
+
+    def _news(self, event: Json) -> Json | None:
+        if event["type"] == "BOOKMARK":
+            return None
+        uid = event["object"]["metadata"]["uid"]
+        before = self._live.pop(uid, None)
+        if not (sent := _trimmed(event["object"], {}) or before):
+            return None
+        if event["type"] != "DELETED":
+            self._live[uid] = sent
+            if before and before.digest == sent.digest:
+                return None
+        return self._envelope | {"time": self._now(), "type": event["type"], "object": sent.item}
+
+    def _now(self) -> float:
+        """Times put an object's versions in order, so they never go back."""
+        self._time = max(self._time, round(time.time(), 3))
+        return self._time
+
+
+def _trimmed(item: Json, envelope: Json) -> _Sent | None:
+    try:
+        seen = objects.sighting(item, "list", envelope, None, _ORIGIN)
+    except BadInputError as error:
+        metadata = item["metadata"]
+        log.warning("object left out", namespace=metadata.get("namespace"), name=metadata["name"], reason=str(error))
+        return None
+    if not seen:
+        return None
+    kept: dict[str, Any] = msgspec.to_builtins(seen.object)
+    del kept["shape"]
+    digest = hash(msgspec.json.encode(kept))
+    kept["metadata"]["resourceVersion"] = seen.revision
+    return _Sent(orjson.Fragment(msgspec.json.encode(kept)), digest)
