@@ -13,6 +13,7 @@ from streams.decoding.decoder import Decoder
 from streams.engine.engine import Engine
 from streams.settings import Settings
 from tests.builders import GIB, HOUR, MIB, START, container, deployment, manifest, node, pod, stamp
+from tests.decoding.damage import damaged
 
 SAMPLE = {"time": START, "namespace": "shop", "pod": "cart-0", "container": "app", "cpu": 0.25, "memory": GIB}
 
@@ -129,32 +130,10 @@ def test_no_secret_passes():
     assert b"hunter2" not in msgspec.json.encode([decoded.batches[0].sightings, decoded.faults])
 
 
-SCALARS = st.none() | st.booleans() | st.integers(-(2**63), 2**63) | st.floats() | st.text(max_size=8)
-LIKELY = st.sampled_from(
-    [0, "0", "", "1e99", "-1m", "Pod", "List", "True", "0001-01-01T00:00:00Z", "9999-12-31T23:59:59Z"]
-)
-VALUES = st.recursive(
-    SCALARS | LIKELY,
-    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.text(max_size=4), inner, max_size=2),
-    max_leaves=4,
-)
 WHOLE = [SAMPLE, SAMPLE | {"cpu": [1, 2]}, node("n1"), *deployment("cart"), pod("waiting", "Job/j", None)]
 
 
-@st.composite
-def damaged(draw):
-    """A good message with one value, at any depth, replaced."""
-    message = orjson.loads(orjson.dumps(draw(st.sampled_from(WHOLE))))
-    parent = message
-    while True:
-        key = draw(st.sampled_from(list(parent) if isinstance(parent, dict) else range(len(parent))))
-        if not (parent[key] and isinstance(parent[key], dict | list) and draw(st.integers(0, 4))):
-            parent[key] = draw(VALUES)
-            return message
-        parent = parent[key]
-
-
-@given(st.lists(damaged() | st.binary(max_size=20), min_size=1, max_size=4))
+@given(st.lists(damaged(WHOLE) | st.binary(max_size=20), min_size=1, max_size=4))
 @settings(derandomize=True, deadline=None, max_examples=300, database=None)
 def test_damaged_input_is_refused_or_advised_on(messages):
     decoded = decode(*WHOLE, *messages)

@@ -1,0 +1,259 @@
+"""`collect` against a real kube-apiserver, under the role in deploy/rbac.yaml. Only metrics-server is a stand-in."""
+
+import asyncio
+import contextlib
+import json
+import math
+import os
+import subprocess
+import sys
+import time
+
+import orjson
+import pytest
+import yaml
+from kubernetes_asyncio.config import incluster_config
+
+from streams.decoding.batch import Origin
+from streams.decoding.decoder import Decoder
+from streams.engine.engine import Engine
+from streams.settings import Settings
+from streams.sources import files, kubernetes_api
+from streams.sources.collector import Collector
+from streams.sources.destination import FileDestination, SourceError
+from streams.sources.kubernetes_api import Api
+from tests import builders, producers
+from tests.builders import GIB
+from tests.control_plane import control_plane
+from tests.harness import KUBETIDE, ROOT, kubetide, require
+from tests.kafka import Kafka, until
+from tests.service import Service
+from tests.sources.stand_ins import serving
+
+METRICS = "/apis/metrics.k8s.io/v1beta1"
+
+
+def workload(name, namespace="shop"):
+    """A Deployment and its pod, with a secret wherever one fits."""
+    leaky = builders.container() | {"env": [{"name": "KEY", "value": "hunter2"}], "args": ["hunter2"]}
+    items = builders.deployment(name, containers=[leaky], namespace=namespace)
+    items[1]["metadata"]["ownerReferences"][0]["uid"] = "owner"
+    for item in items:
+        item["metadata"]["annotations"] = {"kubectl.kubernetes.io/last-applied-configuration": "hunter2"}
+    return items
+
+
+def metrics_server(request):
+    if request.path.partition("?")[0].endswith("/pods"):
+        return 200, producers.pod_metrics([producers.Reading(int(time.time()), "cart-0", 0.25, 0, GIB)])[0]
+    return (200, {"kind": "APIResourceList", "resources": []}) if request.path == METRICS else (404, {})
+
+
+@pytest.fixture(scope="module")
+def plane(tmp_path_factory):
+    with control_plane(tmp_path_factory.mktemp("plane")) as plane, serving(metrics_server, plane.certificate) as port:
+        plane.create(*yaml.safe_load_all((ROOT / "deploy/rbac.yaml").read_text()))
+        plane.create(*(builders.manifest("Namespace", name, None) for name in ("shop", "team")))
+        plane.create(builders.node("n1"), *workload("cart"), *workload("tool", "team"))
+        elsewhere = {"type": "ExternalName", "externalName": "localhost"}
+        served = {"group": "metrics.k8s.io", "version": "v1beta1", "groupPriorityMinimum": 100, "versionPriority": 100}
+        served |= {"insecureSkipTLSVerify": True, "service": {"namespace": "kubetide", "name": "metrics", "port": port}}
+        plane.create(
+            builders.manifest("Service", "metrics", "kubetide", spec=elsewhere),
+            builders.manifest("APIService", "v1beta1.metrics.k8s.io", None, "apiregistration.k8s.io/v1", spec=served),
+        )
+
+        def aggregated():
+            with contextlib.suppress(OSError):
+                return plane.call("GET", f"{METRICS}/pods")
+
+        plane.until(aggregated)
+        plane.collector_token = plane.token_for("kubetide", "kubetide-collector")
+        yield plane
+
+
+def restart_api(plane, meanwhile):
+    old = plane._programs["kube-apiserver"]
+    old.kill()
+    old.wait()
+    meanwhile(next(word for word in old.args if word.startswith("--etcd-servers")).partition("=")[2])
+    flags = dict(word.removeprefix("--").split("=", 1) for word in old.args[1:])
+    plane._start("kube-apiserver", **flags)
+    plane.until(plane._answers)
+
+
+def believed(messages):
+    """The objects that an engine takes to exist after these messages, and how many samples it got."""
+    decoder, engine, samples = Decoder(), Engine("default", Settings()), 0
+    for message in messages:
+        decoder.add(message, Origin("test"))
+    decoded = decoder.finish()
+    assert not decoded.faults
+    for batch in decoded.batches:
+        samples += engine.add(batch)["sample", "used"]
+    return {
+        f"{record.latest.kind}/{record.latest.metadata.name}"
+        for record in engine._inventory
+        if engine._inventory.end(record) == math.inf
+    }, samples
+
+
+def in_file(path):
+    return [message for _, message in files.messages(str(path))]
+
+
+def once(kubeconfig, path, namespaces=()):
+    return asyncio.run(Collector(Api(kubeconfig, None), FileDestination(str(path)), None, namespaces, []).once())
+
+
+def test_it_follows_across_restarts_of_itself_the_api_server_and_the_broker(plane, tmp_path):
+    require("etcdctl")
+    log, kubeconfig = tmp_path / "collect.log", plane.kubeconfig(plane.collector_token)
+    with contextlib.ExitStack() as cleanup:
+        broker = cleanup.enter_context(Kafka(tmp_path / "kafka").format())
+        service = cleanup.enter_context(Service(broker.address, tmp_path))
+
+        def start():
+            command = [*KUBETIDE, "collect", "--kubeconfig", kubeconfig, "--interval", "1", *service.options]
+            process = subprocess.Popen(command, stderr=cleanup.enter_context(log.open("a")))
+            cleanup.callback(process.kill)
+            return process
+
+        def shows(present=(), absent=()):
+            def agrees():
+                assert collector.poll() is None, log.read_text()
+                objects, samples = believed(service.messages("objects", "metrics"))
+                return samples and objects >= set(present) and objects.isdisjoint(absent)
+
+            until(agrees, what=f"{present} without {absent}")
+
+        a, b, c, d = map(workload, "abcd")
+        collector = start()
+        shows(["Deployment/cart", "Pod/cart-0", "Node/n1", "Namespace/shop"])
+        plane.create(*a, *b, *c)
+        plane.delete(*a)
+        shows(["Pod/c-0", "Deployment/c"], ["Pod/a-0", "Deployment/a"])
+
+        collector.kill()
+        plane.delete(*b)
+        collector = start()
+        shows(["Pod/c-0"], ["Pod/b-0", "Deployment/b"])
+
+        # No watch can tell of a deletion from before the server's start: it answers 410 Gone.
+        def delete_in_etcd(address):
+            command = ["etcdctl", "--endpoints", address, "del", "/registry/deployments/shop/c"]
+            subprocess.run(command, check=True, capture_output=True)
+
+        restart_api(plane, delete_in_etcd)
+        shows(["Pod/c-0"], ["Deployment/c"])
+
+        broker.stop()
+        plane.create(*d)
+        plane.delete(c[1])
+        away = time.time()
+        until(lambda: "Kafka is away" in log.read_text(), what="a failed delivery")
+        broker.start()
+        shows(["Pod/d-0", "Deployment/d", "Pod/cart-0"], ["Pod/c-0"])
+        until(lambda: any(away + 5 < m["time"][0] < away + 15 for m in service.messages("metrics")), what="held usage")
+
+        collector.terminate()
+        assert collector.wait(30) == 0
+        assert b"hunter2" not in b"".join(record.value() for record in service.records("objects")) + log.read_bytes()
+        assert "forbidden" not in log.read_text() and "Traceback" not in log.read_text()
+
+
+def test_a_snapshot_in_a_file_gives_advice_and_a_second_one_shows_deletions(plane, tmp_path, monkeypatch):
+    path, kubeconfig = tmp_path / "cluster.jsonl.gz", plane.kubeconfig(plane.collector_token)
+    plane.create(*(brief := workload("brief")))
+    done = kubetide("collect", "--once", "--kubeconfig", kubeconfig, "--output", path)
+    assert (done.returncode, done.stdout) == (0, ""), done.stderr
+    assert "no such resource" in done.stderr and "and 1 sample." in done.stderr
+    before = believed(in_file(path))[0]
+    plane.delete(*brief)
+    monkeypatch.setattr(kubernetes_api, "PAGE_ITEMS", 1)
+    once(kubeconfig, path)
+    assert before - believed(in_file(path))[0] == {"Deployment/brief", "Pod/brief-0"}
+    advice = map(orjson.loads, kubetide("analyze", "--json", path).stdout.splitlines())
+    names = {message["workload"]["name"] for message in advice if message["type"] == "resources"}
+    assert {"cart", "tool"} <= names and "brief" not in names
+
+
+def test_a_listing_that_breaks_off_sends_nothing(plane, tmp_path, monkeypatch):
+    pages = Api.pages
+
+    async def first_of_pods(self, path, query):
+        async for page in pages(self, path, query):
+            yield page
+            if path == "/api/v1/pods":
+                raise kubernetes_api.ApiError("expired", 410)
+
+    once(plane.kubeconfig(), path := tmp_path / "cluster.jsonl")
+    before = in_file(path)
+    monkeypatch.setattr(kubernetes_api, "PAGE_ITEMS", 1)
+    monkeypatch.setattr(Api, "pages", first_of_pods)
+    with pytest.raises(SourceError, match="expired"):
+        once(plane.kubeconfig(), path)
+    assert not [message for message in in_file(path)[len(before) :] if message["source"].endswith(("pods", "nodes"))]
+
+
+def test_another_clusters_objects_under_the_same_name_are_not_deleted(plane, tmp_path):
+    foreign = {"source": "another-cluster v1/pods", "time": time.time(), "kind": "List", "items": [builders.pod("far")]}
+    (path := tmp_path / "cluster.jsonl").write_bytes(orjson.dumps(foreign))
+    once(plane.kubeconfig(), path)
+    assert {"Pod/far", "Pod/cart-0"} <= believed(in_file(path))[0]
+
+
+def test_rights_to_one_namespace_give_its_objects_as_events_and_name_what_is_missing(plane, tmp_path):
+    rbac = "rbac.authorization.k8s.io/v1"
+    rules = [{"apiGroups": ["", "apps"], "resources": ["pods", "deployments"], "verbs": ["list", "watch"]}]
+    subjects = [{"kind": "ServiceAccount", "name": "member", "namespace": "team"}]
+    plane.create(
+        builders.manifest("ServiceAccount", "member", "team"),
+        builders.manifest("Role", "member", "team", rbac, rules=rules),
+        builders.manifest(
+            "RoleBinding", "member", "team", rbac, subjects=subjects, roleRef={"kind": "Role", "name": "member"}
+        ),
+    )
+    options = ["collect", "--once", "-o", "-", "--kubeconfig", plane.kubeconfig(plane.token_for("team", "member"))]
+    whole, own = kubetide(*options), kubetide(*options, "-n", "team")
+    assert whole.returncode == 1 and "may not list v1/pods" in whole.stderr
+    assert own.returncode == 0 and "poddisruptionbudgets in team" in own.stderr
+    messages = list(map(orjson.loads, own.stdout.splitlines()))
+    assert believed(messages)[0] == {"Deployment/tool", "Pod/tool-0"}
+    assert {message["type"] for message in messages} == {"ADDED"}
+
+
+def test_an_exec_plugin_is_run_again_when_its_token_is_refused(plane, tmp_path):
+    script = """import json, pathlib, sys
+used = pathlib.Path(sys.argv[1])
+status = {"token": sys.argv[2] if used.exists() else "expired"}
+used.touch()
+print(json.dumps({"apiVersion": "client.authentication.k8s.io/v1", "kind": "ExecCredential", "status": status}))"""
+    arguments = ["-c", script, str(tmp_path / "used"), plane.collector_token]
+    settings = json.loads((kubeconfig := plane.kubeconfig()).read_text())
+    plugin = {"apiVersion": "client.authentication.k8s.io/v1", "command": sys.executable, "args": arguments}
+    settings["users"][0]["user"] = {"exec": plugin}
+    kubeconfig.write_text(json.dumps(settings))
+    once(kubeconfig, tmp_path / "cluster.jsonl")
+    assert "Node/n1" in believed(in_file(tmp_path / "cluster.jsonl"))[0]
+
+
+def test_in_a_pod_it_uses_the_service_account(plane, tmp_path, monkeypatch):
+    (tmp_path / "token").write_text(plane.collector_token)
+    monkeypatch.setattr(incluster_config, "SERVICE_TOKEN_FILENAME", str(tmp_path / "token"))
+    monkeypatch.setattr(incluster_config, "SERVICE_CERT_FILENAME", str(plane.certificate))
+    monkeypatch.delenv("KUBECONFIG", raising=False)
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("KUBERNETES_SERVICE_HOST", "127.0.0.1")
+    monkeypatch.setenv("KUBERNETES_SERVICE_PORT", plane.url.rpartition(":")[2])
+    once(None, tmp_path / "cluster.jsonl")
+    assert "Node/n1" in believed(in_file(tmp_path / "cluster.jsonl"))[0]
+
+
+@pytest.mark.parametrize(("text", "words"), [("users: [hunter2", "not a valid kubeconfig"), (None, "cannot sign in")])
+def test_a_bad_kubeconfig_is_named_and_not_quoted(tmp_path, text, words):
+    if text:
+        (tmp_path / "config").write_text(text)
+    with pytest.raises(SourceError, match=words) as raised:
+        once(tmp_path / "config", os.devnull)
+    assert "hunter2" not in str(raised.value)
