@@ -84,14 +84,18 @@ class Cluster:
         return np.array([1 / np.median(row[row > 0]) if row.any() else 0.0 for row in sizes])
 
     def bulk(self, cohort: Cohort) -> float:
-        return float(self.scheduler.requests[cohort] @ self.scale)
+        return self._bulks[cohort]
 
-    def snuggest(self, slots: Mask, penalty: Floats | None = None) -> int | None:
+    @cached_property
+    def _bulks(self) -> dict[Cohort, float]:
+        requests = self.scheduler.requests
+        return dict(zip(requests, (np.array(list(requests.values())) * self.scale).sum(axis=1).tolist(), strict=True))
+
+    def snuggest(self, slots: Mask) -> int | None:
         """Of these, the node with least room."""
         if not len(choices := np.flatnonzero(slots)):
             return None
-        room = self.scale @ self.scheduler.free[:, choices]
-        return int(choices[np.argmin(room if penalty is None else room + penalty[choices])])
+        return int(choices[np.argmin(self.scale @ self.scheduler.free.take(choices, axis=1))])
 
     def open(self, offer: Offer) -> int:
         """Starts a node with the pods that every such node runs."""

@@ -91,7 +91,7 @@ class Demand:
         bins = scheduler.eligible(cohort)[self._slots] & scheduler.roomy(cohort, self._rooms.T)
         for rule in rules:
             if rule.tally.narrow:
-                bins &= rule.passes(scheduler.present)[self._slots] & (not isinstance(rule, Together))
+                bins &= rule.passes(self._slots) & (not isinstance(rule, Together))
         return bins
 
     def _deal(self, cohort: Cohort, bins: Mask, rules: list[Rule]) -> Mask:
@@ -99,7 +99,7 @@ class Demand:
         if not (wide := [rule for rule in rules if not rule.tally.narrow]):
             return bins
         for rule in wide:
-            bins = bins & rule.passes(scheduler.present)[self._slots]
+            bins = bins & rule.passes(self._slots)
         ties = [
             r.tally for r in wide if not isinstance(r, Apart) or not r.tally.crowd.isdisjoint(self._cluster.waiting)
         ]

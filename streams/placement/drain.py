@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from streams.placement import proof
-from streams.placement.allowance import NODES, Allowance, Block
+from streams.placement.allowance import NODES, Allowance, Bill, Block
 from streams.placement.cluster import Cluster
 from streams.placement.cohorts import Tenant
 from streams.placement.groups import control_plane
@@ -14,6 +16,7 @@ from streams.placement.rehoming import Rehoming
 from streams.placement.shortlist import Shortlist
 
 MAX_MOVES_PER_MESSAGE = 1000
+_RUNNERS_UP = 200
 _SHUFFLES_PER_POD = 8
 _SHUFFLES = 12_000
 _SHUFFLES_PER_NODE = 1000
@@ -84,15 +87,27 @@ class Candidates:
         return None
 
 
+def _promising(cluster: Cluster, candidates: Candidates, allowance: Allowance) -> dict[int, Bill]:
+    """The nodes that the allowance could pay for. Of many, only the emptiest for their price."""
+    loads = cluster.scale @ (cluster.scheduler.size - cluster.scheduler.free)
+    staying = np.array([not host.node.spec.unschedulable for host in cluster.hosts])
+    bills: dict[int, Bill] = {}
+    for slot in np.lexsort((loads[: len(staying)] / (cluster.prices + 1e-9), staying)).tolist():
+        if slot in candidates.movers and slot not in candidates.blocks:
+            if not allowance.refusal(bill := allowance.bill(slot, candidates.movers[slot]), candidates.movers[slot]):
+                bills[slot] = bill
+            if len(bills) == 2 * allowance.left[NODES] + _RUNNERS_UP:
+                break
+    return dict(sorted(bills.items()))
+
+
 def plan(cluster: Cluster, candidates: Candidates, allowance: Allowance, effort: float = 1) -> Drains:
     """Makes the moves on the scheduler, and spends the allowance. `effort` scales the search."""
     scheduler, mark = cluster.scheduler, cluster.scheduler.mark()
-    free = {slot: pods for slot, pods in candidates.movers.items() if slot not in candidates.blocks}
-    bills = {slot: allowance.bill(slot, pods) for slot, pods in free.items()}
-    movers = {slot: pods for slot, pods in free.items() if not allowance.refusal(bills[slot], pods)}
-    if not movers:
+    bills = _promising(cluster, candidates, allowance)
+    if not (movers := {slot: candidates.movers[slot] for slot in bills}):
         return Drains()
-    shortlist = Shortlist(cluster, movers, {slot: bills[slot] for slot in movers}, allowance.left, candidates.homes)
+    shortlist = Shortlist(cluster, movers, bills, allowance.left, candidates.homes)
     rehoming = Rehoming(cluster, movers, candidates.homes)
     shuffles = int(effort * min(_SHUFFLES, _SHUFFLES_PER_POD * sum(map(len, movers.values()))))
     solves, failures = effort * _NODES_SOLVED // max(len(movers), 200), 0

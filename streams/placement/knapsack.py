@@ -46,17 +46,18 @@ class Packing(NamedTuple):
     nodes: int
 
 
-def fill(problem: Problem, bins: Ints, values: Floats, appeal: Floats, left: Floats) -> Floats:
-    """The pods for one node of each of `bins`, worth as much as it can find. All is by attempt and item.
+def fill(problem: Problem, bins: Ints, values: Floats, appeal: Floats, left: Floats, start: Floats) -> Floats:
+    """Tops up `start`, the pods on one node of each of `bins`, to as much value as it can. All is by node and item.
 
     Each step takes the item with most appeal for the share of the remaining room that it uses. Ending with the
     most valuable item that fits is often better, so the best such ending is remembered.
     """
-    sizes, room, attempts = problem.sizes, problem.rooms[bins], np.arange(len(bins))
+    sizes, room, attempts = problem.sizes, problem.rooms[bins] - start @ problem.sizes, np.arange(len(bins))
     allowed = np.minimum(problem.most[bins], left)
-    taken, best = np.zeros_like(allowed), np.zeros_like(allowed)
-    worth, best_worth = np.zeros(len(bins)), np.zeros(len(bins))
-    fits, conflicts = (allowed > 0) & (values > 0), problem.conflicts.any()
+    taken, best, worth, best_worth = start.copy(), start.copy(), start @ values, start @ values
+    fits = (allowed > start) & (values > 0)
+    if conflicts := problem.conflicts.any():
+        fits &= start @ problem.conflicts == 0
     while True:
         for amounts, free in zip(sizes.T, room.T, strict=True):
             fits &= amounts <= free[:, None]
@@ -72,9 +73,9 @@ def fill(problem: Problem, bins: Ints, values: Floats, appeal: Floats, left: Flo
         size = sizes[item]
         # Small pods go in several at a time, or a large node would take hundreds of steps.
         several = 0.25 // (size / np.maximum(room, 1)).max(axis=1)
-        count = np.minimum(np.maximum(several, 1), (allowed - taken)[attempts, item] - 1).clip(1) * going
+        count = np.minimum(np.maximum(several, 1), allowed[attempts, item] - taken[attempts, item] - 1).clip(1) * going
         taken[attempts, item] += count
-        worth += count * values[attempts, item]
+        worth += count * values[item]
         room = room - size * count[:, None]
         fits[attempts, item] &= taken[attempts, item] < allowed[attempts, item]
         if conflicts:
@@ -88,8 +89,7 @@ def cover(problem: Problem, teams: list[Ints], values: Floats, demand: Floats, l
     left, nodes_left = np.tile(demand, (len(teams), 1)), np.tile(limits, (len(teams), 1))
     plans: list[list[Packing]] = [[] for _ in teams]
     while len(bins):
-        worth = np.broadcast_to(values, (len(bins), len(values)))
-        filled = fill(problem, bins, worth, worth**1.3, left[team_of])
+        filled = fill(problem, bins, values, values**1.3, left[team_of], np.zeros((len(bins), len(values))))
         merit = filled @ values / problem.prices[bins] * (nodes_left[team_of, problem.pools[bins]] >= 1)
         for team in np.unique(team_of[merit > 0]).tolist():
             best = int((merit * (team_of == team)).argmax())

@@ -10,8 +10,10 @@ from streams.placement.knapsack import Packing, Problem, cover, fill
 from streams.placement.linear import Program
 from streams.placement.nodes import Floats, Ints
 
-_ATTEMPTS = 72
-"""Nodes filled in one round of the search."""
+_FRESH_TRIES, _VARIED_TRIES, _KEPT = 48, 150, 60
+"""Nodes filled in one round of the search, and how many of them may enter the program."""
+_MOST_TAKEN_OUT = 5
+"""Pods, on average, from a packing that is varied."""
 _ROUNDS_PER_PURCHASE = 3
 _PATIENCE = 4
 _ALMOST = 1e-6
@@ -97,23 +99,31 @@ class _Search:
         while solution and used < rounds and misses < patience:
             used += 1
             self._values, rents = np.split(solution[1], [self._items])
-            if self._add(*self._worthwhile(rents)):
+            if self._add(*self._worthwhile(solution[0][self._items :], rents)):
                 misses, solution = 0, self._program.solve()
             else:
                 misses += 1
         return solution[0][self._items :] if solution else np.zeros(0), max(used, 1)
 
-    def _worthwhile(self, rents: Floats) -> tuple[Ints, Floats]:
-        """Packings whose pods are worth more than their node."""
-        problem, values = self._problem, self._values
+    def _worthwhile(self, shares: Floats, rents: Floats) -> tuple[Ints, Floats]:
+        """Packings whose pods are worth more than their node. Most tries start from part of one that is in use."""
+        problem, values, random = self._problem, self._values, self._random
         bins = np.flatnonzero((self._limits[problem.pools] >= 1) & (problem.most @ self._left > 0))
-        bins = np.tile(bins, -(-_ATTEMPTS // max(len(bins), 1)))
-        shape = len(bins), self._items
-        boldness, noise = self._random.uniform(1, 1.5, (len(bins), 1)), self._random.uniform(0, 0.3, (len(bins), 1))
-        appeal = (values + 1e-12) ** boldness * (1 + noise * self._random.random(shape))
-        pods = fill(problem, bins, np.broadcast_to(values, shape), appeal, self._left)
+        bins = np.tile(bins, -(-_FRESH_TRIES // max(len(bins), 1)))
+        used = np.flatnonzero(shares > _ALMOST)
+        used = random.choice(used, _VARIED_TRIES) if len(used) else used
+        kept = self._pods[used].astype(int)
+        some = kept > 0
+        keep = 1 - random.uniform(1, _MOST_TAKEN_OUT, (len(used), 1)) / np.maximum(
+            kept.sum(axis=1, keepdims=True), _MOST_TAKEN_OUT
+        )
+        kept[some] = random.binomial(kept[some], np.broadcast_to(keep, kept.shape)[some])
+        bins, start = np.append(bins, self._bins[used]), np.vstack([np.zeros((len(bins), self._items)), kept])
+        boldness, noise = random.uniform(1, 1.5, (len(bins), 1)), random.uniform(0, 2, (len(bins), 1))
+        appeal = np.exp(np.log(values + 1e-12) * boldness + noise * random.random(start.shape))
+        pods = fill(problem, bins, values, appeal, self._left, start)
         gains = pods @ values / (problem.prices[bins] + rents[problem.pools[bins]])
-        chosen = np.argsort(-gains, kind="stable")[: min(np.count_nonzero(gains > 1.0005), _ATTEMPTS // 2)]
+        chosen = np.argsort(-gains, kind="stable")[: min(np.count_nonzero(gains > 1.0005), _KEPT)]
         return bins[chosen], pods[chosen]
 
     def _buy(self, shares: Floats) -> list[Packing]:

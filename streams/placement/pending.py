@@ -110,7 +110,7 @@ def _could_hold(cluster: Cluster, pods: dict[Cohort, Tenant]) -> dict[int, Tenan
         nodes = unclaimed & scheduler.eligible(cohort) & scheduler.roomy(cohort, emptied)
         for rule in scheduler.rules(cohort):
             if isinstance(rule, Together) or not rule.tally.narrow:
-                nodes &= rule.passes(scheduler.present)
+                nodes &= rule.passes()
         wanted |= dict.fromkeys(np.flatnonzero(nodes).tolist(), pod)
         unclaimed &= ~nodes
     return wanted

@@ -10,6 +10,8 @@ from streams.placement.cohorts import Tenant
 from streams.placement.nodes import Floats, Mask
 from streams.placement.proof import Homes
 
+_MOST_FAILURES = 30
+"""Of one pod, before its node is given up."""
 _SEATS = 6
 """Of the pods dealt to a node, only the latest may be turned out again."""
 _NODES_COMPARED = 48
@@ -31,6 +33,7 @@ class Rehoming:
         # One more pod, of no size and endless weight, sits in every empty seat.
         nobody = np.zeros(len(self._scheduler.resources))
         self._sizes = np.array([*(self._scheduler.requests[pod.cohort] for pod in self._pods), nobody])
+        self._per_pod = 1 / self._sizes[:, :2].mean(axis=0).clip(1)[:, None]
         self._bulks = np.append(self._sizes[:-1] @ cluster.scale, 1e12)
         self._weights = self._bulks.copy()
         self._seats = np.full((len(homes), _SEATS), -1)
@@ -51,12 +54,12 @@ class Rehoming:
             scheduler.remove(self._pods[pod].cohort, slot)
         for pod in self._guests[slot].copy():
             self._move(pod, slot, arrives=False)
-        self._weights, allowed = self._bulks.copy() if shuffles else self._weights, self.shuffles + shuffles
+        self._weights, allowed = self._bulks.copy(), self.shuffles + shuffles
         homeless.sort(key=self._bulks.__getitem__)
         while homeless:
             cohort = self._pods[homeless[-1]].cohort
             nodes = scheduler.allowed(cohort) & self.open
-            home, displaced = self._cluster.snuggest(nodes & scheduler.roomy(cohort), avoid), list[int]()
+            home, displaced = self._best_fit(homeless[-1], nodes & scheduler.roomy(cohort), avoid), list[int]()
             if home is None and self.shuffles < allowed:
                 home, displaced = self._make_room(homeless[-1], nodes)
             if home is None:
@@ -71,6 +74,14 @@ class Rehoming:
             if displaced:
                 homeless = sorted(homeless + displaced, key=self._bulks.__getitem__)
         return True
+
+    def _best_fit(self, pod: int, nodes: Mask, avoid: Floats) -> int | None:
+        """The node that loses least usable room: that which the usual mix of pods could fill. Then the fullest."""
+        if not len(slots := np.flatnonzero(nodes)):
+            return None
+        free = self._scheduler.free[:2].take(slots, axis=1) * self._per_pod
+        before, after = np.minimum(*free), np.minimum(*(free - self._sizes[pod, :2, None] * self._per_pod))
+        return int(slots[(before - after + 0.1 * after + avoid[slots]).argmin()])
 
     def _move(self, pod: int, slot: int, arrives: bool) -> None:
         (self._scheduler.add if arrives else self._scheduler.remove)(self._pods[pod].cohort, slot)
@@ -87,6 +98,8 @@ class Rehoming:
         scheduler, cohort = self._scheduler, self._pods[pod].cohort
         self.shuffles += 1
         self._weights[pod] += self._bulks[pod]
+        if self._weights[pod] > _MOST_FAILURES * self._bulks[pod]:
+            return None, []
         slots = np.flatnonzero(nodes & scheduler.roomy(cohort, scheduler.free + self._lent))
         if len(slots) > _NODES_COMPARED:
             slots = slots.take(np.arange(_NODES_COMPARED) + self.shuffles * _NODES_COMPARED, mode="wrap")

@@ -1,11 +1,13 @@
 """The scheduler's filters that look at other pods. Each reads a running count of some pods in each domain."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-
-import numpy as np
 
 from streams.placement.crowds import Crowd
 from streams.placement.nodes import NARROW, Ints, Mask
+
+Slots = int | slice | Ints
+EVERY = slice(None)
 
 
 @dataclass(eq=False, slots=True)
@@ -36,8 +38,8 @@ class Apart:
     name: str
     tally: Tally
 
-    def passes(self, present: Mask) -> Mask:
-        result: Mask = (self.tally.counts == 0)[self.tally.domains]
+    def passes(self, slots: Slots = EVERY) -> Mask:
+        result: Mask = self.tally.counts[self.tally.domains[slots]] == 0
         return result
 
 
@@ -50,10 +52,11 @@ class Together:
     """If the pod matches its own terms, their tallies: the first of its kind may go anywhere."""
     name: str = "pod-affinity"
 
-    def passes(self, present: Mask) -> Mask:
-        if self.may_lead and not any(tally.counts.any() for tally in self.may_lead):
-            return self.tally.domains > 0
-        return (self.tally.counts > 0)[self.tally.domains]
+    def passes(self, slots: Slots = EVERY) -> Mask:
+        leads = self.may_lead and not any(tally.counts.any() for tally in self.may_lead)
+        domains = self.tally.domains[slots]
+        result: Mask = (domains if leads else self.tally.counts[domains]) > 0
+        return result
 
 
 @dataclass(slots=True)
@@ -61,20 +64,19 @@ class Spread:
     """The domain may hold only so many more than the emptiest."""
 
     tally: Tally
-    counted: Mask
+    existing: Callable[[], Ints]
+    """The domains that have a node which counts."""
     slack: int
     """The greatest skew, less the pod itself if it counts."""
     min_domains: int
     name: str = "topology-spread"
 
-    def passes(self, present: Mask) -> Mask:
-        counts, domains = self.tally.counts, self.tally.domains
-        exists = np.zeros(len(counts), bool)
-        exists[domains[self.counted & present]] = True
-        floor = counts[exists].min() if np.count_nonzero(exists) >= max(self.min_domains, 1) else 0
+    def passes(self, slots: Slots = EVERY) -> Mask:
+        counts, existing = self.tally.counts, self.existing()
+        floor = counts[existing].min() if len(existing) >= max(self.min_domains, 1) else 0
         passes = counts <= floor + self.slack
         passes[0] = False
-        result: Mask = passes[domains]
+        result: Mask = passes[self.tally.domains[slots]]
         return result
 
 

@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from streams.cluster.nodes import Node, PersistentVolumeClaim
 from streams.placement.census import Census
 from streams.placement.cohorts import Cohort
 from streams.placement.crowds import Crowd, Crowds, narrowed
-from streams.placement.nodes import CLUSTER, NODE, Floats, Mask, NodeTable
+from streams.placement.nodes import CLUSTER, NODE, Floats, Ints, Mask, NodeTable
 from streams.placement.rules import Apart, Rule, Spread, Tally, Together
 
 # GKE's profile changes only the scoring.
@@ -52,6 +52,7 @@ class Scheduler:
         self._eligible: dict[Cohort, Mask] = {}
         self._rules: dict[Cohort, list[Rule]] = {}
         self._tallies: dict[tuple[Crowd, str, int], Tally] = {}
+        self._domains: dict[tuple[str, int], Ints] = {}
         self._counted_in: defaultdict[Cohort, list[Tally]] = defaultdict(list)
         self._journal: list[tuple[Cohort | None, int, int]] = []
 
@@ -88,7 +89,7 @@ class Scheduler:
         slot, self.next_slot = self.next_slot, self.next_slot + 1
         self.table.copy(template, slot)
         self.size[:, slot] = self.free[:, slot] = self.size[:, template]
-        self.present[slot] = True
+        self.present[slot], self._domains = True, {}
         self._journal.append((None, slot, 0))
         return slot
 
@@ -101,7 +102,7 @@ class Scheduler:
             if cohort:
                 self._count(cohort, slot, -change)
             else:
-                self.present[slot], self.next_slot = False, slot
+                self.present[slot], self.next_slot, self._domains = False, slot, {}
 
     def roomy(self, cohort: Cohort, free: Floats | None = None) -> Mask:
         """`free` is by resource and node, and by default that of every slot."""
@@ -112,7 +113,7 @@ class Scheduler:
         """The nodes that pass every filter but room."""
         mask = self.eligible(cohort) & self.present
         for rule in self.rules(cohort):
-            mask &= rule.passes(self.present)
+            mask &= rule.passes()
         return mask
 
     def fitting(self, cohort: Cohort) -> Mask:
@@ -122,15 +123,15 @@ class Scheduler:
     def accepts(self, cohort: Cohort, slot: int) -> bool:
         """`fitting`, for one node."""
         passes = self.eligible(cohort)[slot] and self.present[slot] and self.roomy(cohort, self.free[:, slot, None])[0]
-        return bool(passes) and all(rule.passes(self.present)[slot] for rule in self.rules(cohort))
+        return bool(passes) and all(rule.passes(slot) for rule in self.rules(cohort))
 
     def obstacle(self, cohort: Cohort, among: Mask) -> str | None:
-        """The filter that turns down the last of these nodes. Room is asked first, so any other is the only bar."""
+        """The filter that turns down the last of these nodes: where the pod belongs, then room, then the rest."""
         if unmodelled := self.unmodelled(cohort):
             return unmodelled
-        left = among.copy()
-        ruled = [(rule.name, rule.passes(self.present)) for rule in self.rules(cohort)]
-        for name, mask in [("no-room", self.roomy(cohort)), *self._fixed(cohort), *ruled]:
+        left, fixed = among.copy(), self._fixed(cohort)
+        ruled = [(rule.name, rule.passes()) for rule in self.rules(cohort)]
+        for name, mask in [*fixed[:2], ("no-room", self.roomy(cohort)), *fixed[2:], *ruled]:
             left &= mask
             if not left.any():
                 return name
@@ -155,10 +156,10 @@ class Scheduler:
         table, spec = self.table, cohort.spec
         volumes = [self._census.volumes.get(claim.spec.volume_name) for claim in self._claims(cohort)]
         return [
-            ("cordon", table.uncordoned(spec.tolerations)),
-            ("taint", table.tolerated(spec.tolerations)),
             ("node-affinity", table.selected(spec)),
             ("volume-zone", table.reaching([volume for volume in volumes if volume])),
+            ("cordon", table.uncordoned(spec.tolerations)),
+            ("taint", table.tolerated(spec.tolerations)),
         ]
 
     def unmodelled(self, cohort: Cohort) -> str | None:
@@ -213,7 +214,15 @@ class Scheduler:
             counts = selector and (selector.match_labels or selector.match_expressions)
             crowd = frozenset(each for each in matched if counts and each.state != "terminating")
             tally = self._tally(crowd, constraint.topology_key, counted)
-            yield Spread(tally, counted, constraint.max_skew - (cohort in matched), constraint.min_domains)
+            existing = partial(self._existing_domains, constraint.topology_key, counted)
+            yield Spread(tally, existing, constraint.max_skew - (cohort in matched), constraint.min_domains)
+
+    def _existing_domains(self, key: str, counted: Mask) -> Ints:
+        if (key, id(counted)) not in self._domains:
+            self._domains[key, id(counted)] = np.flatnonzero(
+                np.bincount(self.table.domains(key)[counted & self.present])
+            )
+        return self._domains[key, id(counted)]
 
     def _tally(self, crowd: Crowd, key: str, counted: Mask | None = None) -> Tally:
         if (crowd, key, id(counted)) not in self._tallies:

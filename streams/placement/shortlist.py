@@ -1,6 +1,6 @@
 """Which nodes to try draining first: those that a linear program, free to split pods and nodes, would empty."""
 
-from collections import defaultdict
+from itertools import islice
 
 import numpy as np
 
@@ -8,11 +8,12 @@ from streams.placement.allowance import Bill
 from streams.placement.cluster import Cluster
 from streams.placement.cohorts import Cohort, Tenant
 from streams.placement.linear import Program
-from streams.placement.nodes import Floats, Mask
+from streams.placement.nodes import NARROW, Floats, Ints, Mask
 
-MOVE_COST = 0.004
+_MOVE_COST = 0.004
 """What moving a pod is taken to cost, as a share of a typical node's price."""
 _PLACES = 12
+_RATIO_QUANTILES = (0.1, 0.3, 0.5, 0.7, 0.9, 0.99)
 _SHAPES = 24
 
 
@@ -27,7 +28,7 @@ class Shortlist:
         self._uses, self._room = _room_used(cluster, movers, homes)
         pods, prices = np.array([len(each) for each in movers.values()]), cluster.prices[self._slots]
         self._loads = np.array([sum(cluster.bulk(pod.cohort) for pod in each) for each in movers.values()])
-        gains = prices / (prices.mean() or 1) - MOVE_COST * (pods + self._loads)
+        gains = prices / (prices.mean() or 1) - _MOVE_COST * (pods + self._loads)
         self._cordoned = np.array([cluster.hosts[slot].node.spec.unschedulable for slot in movers])
         self._gains = np.maximum(gains, 0.01 / (1 + pods + self._loads)) + 10 * self._cordoned
         rows = {account: row for row, account in enumerate(dict.fromkeys(a for b in bills.values() for a in b))}
@@ -69,34 +70,49 @@ def _room_used(cluster: Cluster, movers: dict[int, list[Tenant]], homes: Mask) -
     Pods confined to some nodes need the resources of those. Large pods also need gaps that are large enough.
     """
     scheduler, slots = cluster.scheduler, list(movers)
+    places: dict[object, tuple[int, Mask]] = {}
     shapes: dict[tuple[int, bytes], int] = {}
-    shape_of: dict[Cohort, int] = {}
-    for cohort in dict.fromkeys(pod.cohort for pods in movers.values() for pod in pods):
-        key = id(scheduler.eligible(cohort)), scheduler.requests[cohort].tobytes()
-        shape_of[cohort] = shapes.setdefault(key, len(shapes))
-    samples = list({shape: cohort for cohort, shape in shape_of.items()}.values())
-    if not samples:
+    ties = {cohort: _ties(cluster, cohort) for cohort in {pod.cohort for each in movers.values() for pod in each}}
+    shape_of = []
+    for slot, each in movers.items():
+        for pod in each:
+            eligible, request, domains = ties[pod.cohort]
+            if (key := (id(eligible), *[(id(ids), ids[slot]) for ids in domains])) not in places:
+                places[key] = (
+                    len(places),
+                    scheduler.table.all([eligible, homes, *(ids == ids[slot] for ids in domains)]),
+                )
+            shape_of.append(shapes.setdefault((places[key][0], request), len(shapes)))
+    if not shapes:
         return np.zeros((len(slots), 0)), np.zeros(0)
-    pods = np.array([shape_of[pod.cohort] for each in movers.values() for pod in each])
-    nodes = np.repeat(np.arange(len(slots)), [len(each) for each in movers.values()])
-    sizes, counts = np.array([scheduler.requests[cohort] for cohort in samples]), np.bincount(pods)
-    by_place: defaultdict[int, list[int]] = defaultdict(list)
-    for shape, (place, _) in enumerate(shapes):
-        by_place[place].append(shape)
-    classes = sorted(by_place.values(), key=lambda members: -counts[members].sum())
-    masks = [scheduler.eligible(samples[members[0]]) & homes for members in classes]
+    pods, nodes = np.array(shape_of), np.repeat(np.arange(len(slots)), [len(each) for each in movers.values()])
+    sizes, place_of = np.array([np.frombuffer(size) for _, size in shapes]), np.array([place for place, _ in shapes])
+    masks, counts = np.array([mask for _, mask in places.values()]), np.bincount(pods)
+    crowded = masks[np.argsort(-np.bincount(place_of, counts), kind="stable")[:_PLACES]]
     free, measures = scheduler.free.clip(0), []
-    for mask in {mask.tobytes(): mask for mask in [homes, *masks[:_PLACES]]}.values():
-        confined = np.zeros(len(samples), bool)
-        for members, own in zip(classes, masks, strict=True):
-            confined[members] = not (own & ~mask).any()
+    ratios = np.unique(np.quantile((sizes[:, 0] / sizes[:, 1].clip(1))[pods], _RATIO_QUANTILES, method="nearest"))
+    for mask in {mask.tobytes(): mask for mask in [homes, *crowded]}.values():
+        confined = ~np.logical_or.reduce(masks & ~mask, axis=1)[place_of]
         measures += [(sizes[:, r] * confined * unit, free[r] * mask * unit) for r, unit in enumerate(cluster.scale)]
+        for ratio in ratios:  # cores are of no use without memory to go with them, nor memory without cores
+            paired = np.minimum(sizes[:, 0], ratio * sizes[:, 1]), np.minimum(free[0], ratio * free[1])
+            measures.append((paired[0] * confined * cluster.scale[0], paired[1] * mask * cluster.scale[0]))
         volumes = counts * confined * (sizes @ cluster.scale) ** 2
-        for shape in np.argsort(-volumes, kind="stable")[: min(_SHAPES, np.count_nonzero(volumes))]:
-            asked = sizes[shape] > 0
-            gaps = (free[asked].T // sizes[shape, asked]).min(axis=1) * mask
-            measures.append(((sizes[:, asked] // sizes[shape, asked]).min(axis=1) * confined, gaps))
+        largest = {
+            sizes[shape].tobytes(): sizes[shape] for shape in np.argsort(-volumes, kind="stable") if volumes[shape]
+        }
+        for size in islice(largest.values(), _SHAPES):
+            gaps = (free[size > 0].T // size[size > 0]).min(axis=1) * mask
+            measures.append(((sizes[:, size > 0] // size[size > 0]).min(axis=1) * confined, gaps))
     uses = np.array([np.bincount(nodes, needs[pods], len(slots)) + room[slots] for needs, room in measures])
     rooms = np.array([room.sum() for _, room in measures])
     binding = uses.sum(axis=1) > rooms
     return uses[binding].T.copy(), rooms[binding]
+
+
+def _ties(cluster: Cluster, cohort: Cohort) -> tuple[Mask, bytes, list[Ints]]:
+    """Where a pod may go, its size, and the topologies in which a strict spread usually keeps it in its domain."""
+    scheduler, spreads = cluster.scheduler, cohort.spec.topology_spread_constraints
+    keys = [each.topology_key for each in spreads if each.max_skew == 1 and each.when_unsatisfiable != "ScheduleAnyway"]
+    domains = [scheduler.table.domains(key) for key in keys if key not in NARROW]
+    return scheduler.eligible(cohort), scheduler.requests[cohort].tobytes(), domains

@@ -36,7 +36,7 @@ _FILTERS = {
 _OF_POD = {
     **_UNMODELLED,
     **{rule: f"is kept off every node with room by {cause}" for rule, cause in _FILTERS.items()},
-    "no-room": "finds no room on any other node",
+    "no-room": "finds no room on the other nodes that it may use",
     "no-destination": "fits only on nodes that are ignored, starting or not fully reported",
     "move-order": "cannot move in any order that keeps its spread or affinity",
     "pending-pods": "is pending and needs its room",
@@ -63,7 +63,9 @@ def blocker(block: Block) -> str:
 
 def refusal(cohort: Cohort, groups: dict[str, list[Group]]) -> tuple[str, str]:
     """The rule nearest to letting a pending pod in, and a sentence."""
-    rule = min(groups, key=lambda rule: (rule != "group-limit", rule == "no-room"))
+    rule = min(
+        groups, key=lambda rule: (rule != "group-limit", rule in ("node-affinity", "volume-zone"), rule == "no-room")
+    )
     names = ", ".join(group.name[:60] for group in groups[rule][:_NAMED_GROUPS])
     if (more := len(groups[rule]) - _NAMED_GROUPS) > 0:
         names += f" and {counted(more, 'other group')}"
@@ -74,7 +76,10 @@ def refusal(cohort: Cohort, groups: dict[str, list[Group]]) -> tuple[str, str]:
     if rule == "group-limit":
         return rule, f"The pod would fit a new node of {names}, but for the limit on nodes; raise `max_nodes`."
     if rule == "no-room":
-        return rule, f"The pod never fits: it asks for {_requests(cohort)}, more than any group has after DaemonSets."
+        return (
+            rule,
+            f"The pod never fits: it asks for {_requests(cohort)}, more than its groups have after DaemonSets.",
+        )
     return rule, "No node has room that the pod can use, and no node group is known; add one under `node_groups`."
 
 
