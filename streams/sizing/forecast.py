@@ -77,7 +77,7 @@ def _repeats(past: Grid, last: Grid, mean: Grid) -> list[Grid]:
         highest, runner_up = np.maximum(highest, repeat), np.maximum(runner_up, np.minimum(highest, repeat))
     ceiling = runner_up * _ONE_OFF
     same = np.minimum(past[1], ceiling)
-    step = same - np.minimum(past[0], ceiling)
+    step = (same - np.minimum(past[0], ceiling)) * (past[0] > 0)  # the first reading of all is no rise
     rise = np.maximum(step.max(axis=0), 0)
     usual_step = (step.sum(axis=0, dtype=np.float64) / len(step)).astype(np.float32)
     wide = [np.minimum(around[0], ceiling), np.minimum(highest, ceiling)]

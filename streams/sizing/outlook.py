@@ -174,7 +174,7 @@ class Outlook:
 
         column = first - _FIRST_FOLLOWED + MAX_LEAD_SLOTS
         states = self._states[rows, :, column - MAX_LEAD_SLOTS : column + end - start]
-        states[:, 0, MAX_LEAD_SLOTS:] = wanted * ~np.isnan(demand)
+        states[:, 0, MAX_LEAD_SLOTS:] = wanted
         count, idle = states[:, 1, MAX_LEAD_SLOTS - 1], states[:, 2, MAX_LEAD_SLOTS - 1]
         for step in range(end - start):
             # Pods that were asked for ahead of a peak stay until it has come.

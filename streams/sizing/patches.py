@@ -11,6 +11,7 @@ from streams.cluster import quantities
 from streams.cluster.quantities import Amounts
 from streams.sizing import requests as sizing
 from streams.sizing.caps import Capped, Requests
+from streams.sizing.cases import Case
 from streams.sizing.counts import Count, whole
 from streams.sizing.estimates import rounded
 from streams.sizing.evidence import Evidence
@@ -73,13 +74,21 @@ def _shares(
                 share = max(target, min(spread, current))
             else:
                 share = max(target, spread)
-            if any(each.name == member.name for each in case.counted_for(resource)):
-                filled = count.needs.get(resource, 0) / replicas / case.requested(resource)
-                share = max(share, current * min(filled, 1))
-        amount = math.ceil(share) if share in (target, current) else rounded(resource, share)
+            share = max(share, target * _stretch(case, member, resource, count, sizes, replicas))
+        amount = next((known for known in (target, current) if math.isclose(known, share)), 0) or rounded(resource, share)
         slight = not upstream and amount >= (1 - _LEAST_CUT) * current
-        shares[resource] = current if share <= current and (slight or amount > current) else amount
+        shares[resource] = current if share <= current + 1e-6 and (slight or amount > current) else amount
     return shares
+
+
+def _stretch(case: Case, member: Member, resource: str, count: Count, sizes: Sizes, replicas: int) -> float:
+    """What the count relies on each pod to request, over the pod's targets. Any less, and the count would rise."""
+    counted = case.counted_for(resource)
+    if resource not in count.needs or all(each.name != member.name for each in counted):
+        return 0
+    pods = replicas if resource == "cpu" else min(replicas, case.subject.replicas or replicas)
+    targets = (each.requests | (sizes.advice[each.name].target if each.name in sizes.advice else {}) for each in counted)
+    return min(count.needs[resource] / pods, case.requested(resource)) / sum(each[resource] for each in targets)
 
 
 def _resources_patch(evidence: Evidence, changed: Requests, upstream: bool) -> dict[str, Any] | None:
