@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from streams.cli import analyze, backfill, collect, costs, demo, patches, prices, send, serve, tail, worker
+from streams.cli import analyze, backfill, backtest, collect, costs, demo, patches, prices, send, serve, tail, worker
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 
@@ -30,6 +30,7 @@ for command in (
     serve.serve,
     patches.patches,
     costs.costs,
+    backtest.backtest,
     demo.simulate,
     worker.topics,
     prices.fit_prices,

@@ -1,36 +1,32 @@
 """Decides which workloads' advice to work out again at a sweep.
 
 Every sweep follows the live counts. A review, at each heartbeat and whenever objects, models or memory peaks change,
-works out whole answers for the workloads whose evidence has moved.
+works out whole answers for the workloads whose evidence has moved. A message carries the time of its workload's newest
+event, so until the input settles it changes only with such an event: otherwise it would be backdated.
 """
 
 import math
-from typing import TypeVar
 
 import numpy as np
 
 from streams.cluster.snapshot import WorkloadKey
-from streams.events.base import Advice, Message
 from streams.sizing import messages
+from streams.sizing.board import Board
 from streams.sizing.cases import Case
 from streams.sizing.charts import Charts
 from streams.sizing.dossiers import Dossiers
 from streams.sizing.evidence import Evidence
 from streams.sizing.facts import Survey
-from streams.sizing.messages import REPLICAS_VALIDITY, RESOURCES_VALIDITY, Answer, Validity
 from streams.sizing.outlook import Outlook
 from streams.sizing.roster import Roster
 from streams.sizing.settings import ReplicaSettings, ResourceSettings, SizingSettings
 from streams.sizing.usage import UNREVISED, Usage, last_samples
-from streams.units import HOUR, MINUTE
+from streams.units import HOUR
 from streams.view import Sections, View
 from streams.windows.history import History
 from streams.windows.readings import LEAD_MINUTES
 from streams.windows.samples import Floats
 
-A = TypeVar("A", bound=Advice)
-
-_RENEWAL_SECONDS = 30 * MINUTE
 # A reading this far above the known peak does not wait for the next heartbeat.
 _NEW_PEAK = 1.05
 
@@ -43,35 +39,40 @@ class Sizing:
         self._outlook = Outlook(self._usage)
         self._roster = Roster(sizing)
         self._dossiers = Dossiers(self._usage, self._outlook, replicas, resources)
-        self._answers: dict[WorkloadKey, Answer] = {}
-        self._answered: dict[WorkloadKey, tuple[Case, tuple[float, ...]]] = {}
-        self._replicas: dict[str, Message] = {}
-        self._resources: dict[str, Message] = {}
-        self._changed: set[str] = set()
+        self._board = Board()
+        self._times: Floats = np.zeros(0)
+        """This and the next are by line of the roster: the newest event, and the live count last put on the board."""
         self._live: Floats = np.zeros(0)
+        self._answered: dict[WorkloadKey, tuple[Case, tuple[float, ...]]] = {}
         self._outline: Floats = np.zeros((0, 0))
         self._peaks: Floats = np.zeros(1)
         self._alarms: dict[int, float] = {}
         """By series, the sustained CPU per pod above which its advice would change."""
-        self._restless: set[WorkloadKey] = set()
         self._touched: set[int] = set()
-        self._reviewed_at = 0.0
+        """Series with readings that no exact answer has seen."""
+        self._restless: set[WorkloadKey] = set()
+        """Workloads whose advice may change at any heartbeat."""
+        self._waiting: list[int] = []
+        """Lines that are due for an answer at their next event."""
+        self._renewed_at = 0.0
 
     def advise(self, view: View) -> Sections:
-        usage, history, first = self._usage, view.history, not self._reviewed_at
-        fit_end, news = usage.fit_span[1], history.changed_from < math.inf
+        usage, history, roster = self._usage, view.history, self._roster
+        if not (view.exact or history.changed_from < math.inf or roster.outdated(view)):
+            return {}
+        fit_end = usage.fit_span[1]
         usage.follow(history)
         self._dossiers.follow(history)
         self._touched.update(np.flatnonzero(usage.revised < UNREVISED).tolist())
+        last = last_samples(history, usage.series_count)
         refit = fit_end != usage.fit_span[1] or usage.revised.min(initial=UNREVISED) < fit_end
-        if view.exact or refit or self._roster.outdated(view) or (news and self._new_peak(history)):
-            self._review(view)
-        elif news:
+        review = view.exact or refit or roster.outdated(view) or self._new_peak(history)
+        if review or ((times := roster.times(last)) > self._times)[self._waiting].any():
+            self._review(view, last)
+        else:
             self._outlook.advance()
-            self._follow(view, self._live_counts(view), last_samples(history, usage.series_count))
-        changed, self._changed = {"replicas", "resources"} if first else self._changed, set()
-        sections: Sections = {"replicas": self._replicas, "resources": self._resources}
-        return {name: section for name, section in sections.items() if name in changed}
+            self._follow(self._live_counts(view), times, settled=False)
+        return self._board.news()
 
     def _new_peak(self, history: History) -> bool:
         readings = history.hours[self._usage.hour].readings
@@ -79,104 +80,82 @@ class Sizing:
         return bool((readings.memory[: len(known), LEAD_MINUTES:].max(axis=1) > known).any())
 
     def _live_counts(self, view: View) -> Floats:
-        if not self._roster.followed:
-            return np.zeros(0)
-        return np.maximum(self._outlook.counts(), self._roster.live_floors(self._usage, self._outlook.rows, view.now))
+        roster, live = self._roster, np.zeros(len(self._roster.keys))
+        if len(roster.followed):
+            floors = roster.live_floors(self._usage, self._outlook.rows, view.now)
+            live[roster.followed] = np.maximum(self._outlook.counts(), floors)
+        return live
 
-    def _follow(self, view: View, live: Floats, last: Floats) -> None:
-        moved = np.flatnonzero(live != self._live) if len(live) == len(self._live) else np.arange(len(live))
-        for line, wanted in zip(moved.tolist(), live[moved].tolist(), strict=True):
-            old = self._answers[key := self._roster.followed[line]]
-            if (count := old.counts.live(int(wanted))) != old.replicas.live_target:
-                fields = REPLICAS_VALIDITY.stamp(self._time(key, last)) | {"live_target": count}
-                self._keep(key, Answer(old.replicas.model_copy(update=fields), old.resources, old.counts))
-        self._live = live
+    def _follow(self, live: Floats, times: Floats, settled: bool) -> None:
+        moved = np.flatnonzero((live != self._live) & (settled or times > self._times))
+        for line, wanted, time in zip(moved.tolist(), live[moved].tolist(), times[moved].tolist(), strict=True):
+            self._board.set_live(self._roster.keys[line], int(wanted), time)
+        self._live[moved], self._times = live[moved], times
 
-    def _review(self, view: View) -> None:
+    def _review(self, view: View, last: Floats) -> None:
         usage, history, roster = self._usage, view.history, self._roster
         self._touched.update(np.flatnonzero(usage.sum_hours(history)).tolist())
-        survey = Survey(usage, last_samples(history, usage.series_count))
+        survey, keys = Survey(usage, last), roster.keys
+        due = {keys[line] for line in self._waiting}
         if roster.update(view, survey):
             self._outlook.expect([demand for each in roster.cases.values() if (demand := each.demand)])
-            self._live = np.zeros(0)
-            for key in self._answers.keys() - roster.cases.keys():
-                gone = self._answers.pop(key)
-                del self._answered[key], self._replicas[gone.replicas.id], self._resources[gone.resources.id]
-                self._changed |= {"replicas", "resources"}
-        due = self._due(view, survey, self._outlook.advance())
-        live = self._live_counts(view)
-        wanted, charts = dict(zip(roster.followed, live.tolist(), strict=True)), Charts(usage)
-        for evidence in self._dossiers.of(
-            history, survey, [(roster.cases[k], self._time(k, survey.last)) for k in due]
-        ):
-            key = evidence.case.subject.key
-            count = int(wanted.get(key, 0))
-            self._keep(
+            before = dict(zip(keys, self._times.tolist(), strict=True))
+            self._times, self._live = (
+                np.array([before.get(key, 0.0) for key in roster.keys]),
+                np.zeros(len(roster.keys)),
+            )
+            for key in self._board.answers.keys() - roster.cases.keys():
+                self._board.withdraw(key)
+                del self._answered[key]
+        due |= self._moved(view, survey, self._outlook.advance())
+        times, live = roster.times(last), self._live_counts(view)
+        lines = self._lines_to_answer(view, due, (times > self._times).tolist(), last)
+        cases, charts = [(roster.cases[roster.keys[line]], float(times[line])) for line in lines], Charts(usage)
+        for line, evidence in zip(lines, self._dossiers.of(history, survey, cases), strict=True):
+            key, count = roster.keys[line], int(live[line])
+            self._board.put(
                 key, messages.answer(view.cluster, evidence, count, charts, self._crane, self._upstream_requests)
             )
-            self._answered[key] = evidence.case, self._moment(key, survey.last)
+            self._answered[key], self._live[line] = (evidence.case, self._moment(key, last)), count
             self._watch(evidence)
-        self._follow(view, live, survey.last)
-        for key, old in self._answers.items() if view.exact else ():
-            replicas = self._renewed(key, old.replicas, REPLICAS_VALIDITY, view, survey)
-            resources = self._renewed(key, old.resources, RESOURCES_VALIDITY, view, survey)
-            if replicas is not old.replicas or resources is not old.resources:
-                self._keep(key, Answer(replicas, resources, old.counts))
+        self._follow(live, times, view.settled)
         self._peaks = np.append(survey.memory_peak_bytes * _NEW_PEAK, math.inf)  # the last is for rows with no owner
-        self._reviewed_at = view.now if view.exact else self._reviewed_at or 1
+        if view.exact:
+            self._board.renew(dict(zip(roster.keys, times.tolist(), strict=True)), self._renewed_at, view.now)
+            self._renewed_at = view.now
 
-    def _due(self, view: View, survey: Survey, refitted: list[int]) -> list[WorkloadKey]:
-        """Once the input has settled, that is every workload whose messages could differ in any way."""
-        roster, outline, old = self._roster, survey.outline(), self._outline
-        moved = (outline != old).any(axis=1) if outline.shape == old.shape else np.ones(len(outline), bool)
+    def _moved(self, view: View, survey: Survey, refitted: list[int]) -> set[WorkloadKey]:
+        """The workloads whose usage may call for other advice; once the input has settled, for any other field."""
+        outline, old, owners = survey.outline(), self._outline, self._roster.owners
+        differs = (outline != old).any(axis=1) if outline.shape == old.shape else np.ones(len(outline), bool)
         sustained, self._outline = survey.sustained_pod_millicores.tolist(), outline
-        series = {
-            *refitted,
-            *np.flatnonzero(moved).tolist(),
-            *(s for s, top in self._alarms.items() if sustained[s] > top),
-        }
+        series = {*refitted, *np.flatnonzero(differs).tolist()}
+        series.update(number for number, alarm in self._alarms.items() if sustained[number] > alarm)
         if view.settled or (self._upstream and view.exact):
             series, self._touched = series | self._touched, set()
-        due = {roster.owners[number] for number in series if number in roster.owners}
-        due |= self._restless if view.exact else set()
-        for key, each in roster.cases.items():
+        return {owners[number] for number in series if number in owners} | (self._restless if view.exact else set())
+
+    def _lines_to_answer(self, view: View, due: set[WorkloadKey], fresh: list[bool], last: Floats) -> list[int]:
+        lines, self._waiting = [], []
+        for line, (key, case) in enumerate(self._roster.cases.items()):
             known = self._answered.get(key)
-            if not known or known[0] is not each or (view.settled and known[1] != self._moment(key, survey.last)):
-                due.add(key)
-        return sorted(due & roster.cases.keys())
+            if not known or known[0] is not case or (view.settled and known[1] != self._moment(key, last)):
+                lines.append(line)
+            elif key in due:
+                (lines if view.settled or fresh[line] else self._waiting).append(line)
+        return lines
 
     def _moment(self, key: WorkloadKey, last: Floats) -> tuple[float, ...]:
         """What an answer depends on, besides its case and the readings."""
-        series = self._roster.cases[key].series.values()
         clock = self._usage.minute if self._upstream else self._usage.hour
-        return self._roster.last_seen[key], clock, *(last[number] for number in series)
+        return self._roster.last_seen[key], clock, *(last[n] for n in self._roster.cases[key].series.values())
 
     def _watch(self, evidence: Evidence) -> None:
         subject = evidence.case.subject
         young = evidence.time - max(subject.ready_since[-1:], default=0) < HOUR
-        passing = self._answers[subject.key].counts.passing or any(need.passing for need in evidence.cpu.values())
+        passing = self._board.answers[subject.key].counts.passing or any(need.passing for need in evidence.cpu.values())
         (self._restless.add if young or passing else self._restless.discard)(subject.key)
         for member in evidence.members:
             if (facts := evidence.facts[member.name]).samples:
                 level = evidence.estimates[member.name].target.get("cpu", 0) / facts.skew
-                self._alarms[facts.series] = member.requests.get("cpu", math.inf) if facts.cpu_thin else level
-
-    def _renewed(self, key: WorkloadKey, message: A, validity: Validity, view: View, survey: Survey) -> A:
-        before, now = ((time + _RENEWAL_SECONDS) // validity.period_seconds for time in (self._reviewed_at, view.now))
-        if before == now and message.valid_until.timestamp() > view.now + _RENEWAL_SECONDS:
-            return message
-        stamp = validity.stamp(self._time(key, survey.last))
-        return message if stamp["time"] == message.time else message.model_copy(update=stamp)
-
-    def _time(self, key: WorkloadKey, last: Floats) -> float:
-        return float(max([self._roster.last_seen[key], *(last[n] for n in self._roster.cases[key].series.values())]))
-
-    def _keep(self, key: WorkloadKey, answer: Answer) -> None:
-        self._answers[key] = answer
-        for name, section, message in (
-            ("replicas", self._replicas, answer[0]),
-            ("resources", self._resources, answer[1]),
-        ):
-            if section.get(message.id) is not message:
-                section[message.id] = message
-                self._changed.add(name)
+                self._alarms[facts.series] = max(level, member.requests.get("cpu", math.inf) if facts.cpu_thin else 0)

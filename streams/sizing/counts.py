@@ -110,11 +110,11 @@ def count(evidence: Evidence, cpu_targets: dict[str, int], settings: CraneSettin
 
     if main.cpu_thin and not (short and bounds.most > current):
         reason = f"History is thin ({evidence.span}, where 24 hours are needed), so nothing is cut."
-        return Count(reason, live_bounds=(current, max(bounds.most, current)), passing=passing)
+        return Count(reason, live_bounds=(current, max(bounds.most, current)))
     target, capped_by = bounds.apply(uncapped)
     reason = _reason(evidence, target, why, capped_by, doubt)
     if main.cpu_thin:
-        return Count(reason, target, uncapped, capped_by, needs, live_bounds=live_bounds, passing=True)
+        return Count(reason, target, uncapped, capped_by, needs, live_bounds=live_bounds, passing=passing)
     hourly = _hourly(week, sustained, main.last, margin)
     counts = np.maximum(np.ceil(hourly * (margin / request) - 1e-6), np.rint(hourly / demand.hpa_millicores))
     least = max(bounds.least, min(floor, whole(needs["memory"] / (case.requested("memory") or math.inf))))

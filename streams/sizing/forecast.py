@@ -1,6 +1,6 @@
 """The next slot's demand: simple forecasts, each with a margin from its own errors, weighted by its record.
 
-Grids are [workload, slot]. A `level` grid has its gaps filled with the reading before, and zeros before the first.
+Grids are [workload, slot]. A `level` grid has its gaps filled with the reading before, and `UNBORN` before the first.
 """
 
 from typing import NamedTuple
@@ -15,6 +15,7 @@ from streams.windows.samples import Floats, Indices
 SLOTS_PER_WEEK = 7 * SLOTS_PER_DAY
 RATED_SLOTS = 6 * SLOTS_PER_DAY
 FORECASTS = 23
+UNBORN = -1
 
 _RECENT_SLOTS = 6 * SLOTS_PER_HOUR
 _LEAST_RATED_SLOTS = 3 * SLOTS_PER_HOUR
@@ -64,9 +65,10 @@ def forecasts(level: Grid, rows: Indices, cycle: Indices, lead: Indices, start: 
     days = np.broadcast_to(SLOTS_PER_DAY * _DAYS[:, None], (len(_DAYS), len(rows)))
     lags = np.concatenate([days, cycle * _CYCLES[:, None]])
     past = windows(level, end - start)[rows, start + 1 + lead - lags + _NEIGHBOURS]  # [neighbour, repeat, row, slot]
-    found += _repeats(past[:, : len(_DAYS)], last, mean) + _repeats(past[:, len(_DAYS) :], last, mean)
     week = past[:, len(_DAYS) - 1].max(axis=0)
-    return np.array([*found, np.where(week > 0, week, found[2]), np.zeros_like(last), mean])
+    np.copyto(past, last, where=past == UNBORN)
+    found += _repeats(past[:, : len(_DAYS)], last, mean) + _repeats(past[:, len(_DAYS) :], last, mean)
+    return np.array([*found, np.where(week == UNBORN, found[_HOUR_PEAK], week), np.zeros_like(last), mean])
 
 
 def _repeats(past: Grid, last: Grid, mean: Grid) -> list[Grid]:
@@ -77,7 +79,7 @@ def _repeats(past: Grid, last: Grid, mean: Grid) -> list[Grid]:
         highest, runner_up = np.maximum(highest, repeat), np.maximum(runner_up, np.minimum(highest, repeat))
     ceiling = runner_up * _ONE_OFF
     same = np.minimum(past[1], ceiling)
-    step = (same - np.minimum(past[0], ceiling)) * (past[0] > 0)  # the first reading of all is no rise
+    step = same - np.minimum(past[0], ceiling)
     rise = np.maximum(step.max(axis=0), 0)
     usual_step = (step.sum(axis=0, dtype=np.float64) / len(step)).astype(np.float32)
     wide = [np.minimum(around[0], ceiling), np.minimum(highest, ceiling)]

@@ -7,7 +7,7 @@ import numpy as np
 
 from streams.events.sizing import Predictability
 from streams.sizing import cycles, forecast
-from streams.sizing.forecast import FORECASTS, RATED_SLOTS
+from streams.sizing.forecast import FORECASTS, RATED_SLOTS, UNBORN
 from streams.sizing.levels import Distribution
 from streams.sizing.rules import Headroom
 from streams.sizing.usage import CPU, FIT_HOURS, FIT_SLOTS, MARKS, PODS, SLOT_SECONDS, SLOTS_PER_HOUR, Groups, Usage
@@ -139,7 +139,7 @@ class Outlook:
         start, end = self._usage.fit_span
         rows, demand = team.rows, np.full((len(team.rows), FIT_SLOTS), np.nan, np.float32)
         demand[:, FIT_SLOTS - (end - start) :] = team.groups.total(self._usage.slots(CPU, start, end))
-        level = self._level[rows, :FIT_SLOTS] = forecast.filled(demand, np.zeros((len(rows), 1), np.float32))
+        level = self._level[rows, :FIT_SLOTS] = forecast.filled(demand, np.full((len(rows), 1), UNBORN, np.float32))
         cycle = self._cycle[rows] = cycles.own_cycle(level)
 
         last = FIT_SLOTS - 1 - MAX_LEAD_SLOTS

@@ -75,7 +75,9 @@ def _shares(
             else:
                 share = max(target, spread)
             share = max(share, target * _stretch(case, member, resource, count, sizes, replicas))
-        amount = next((known for known in (target, current) if math.isclose(known, share)), 0) or rounded(resource, share)
+        amount = next((known for known in (target, current) if math.isclose(known, share)), 0) or rounded(
+            resource, share
+        )
         slight = not upstream and amount >= (1 - _LEAST_CUT) * current
         shares[resource] = current if share <= current + 1e-6 and (slight or amount > current) else amount
     return shares
@@ -87,7 +89,9 @@ def _stretch(case: Case, member: Member, resource: str, count: Count, sizes: Siz
     if resource not in count.needs or all(each.name != member.name for each in counted):
         return 0
     pods = replicas if resource == "cpu" else min(replicas, case.subject.replicas or replicas)
-    targets = (each.requests | (sizes.advice[each.name].target if each.name in sizes.advice else {}) for each in counted)
+    targets = (
+        each.requests | (sizes.advice[each.name].target if each.name in sizes.advice else {}) for each in counted
+    )
     return min(count.needs[resource] / pods, case.requested(resource)) / sum(each[resource] for each in targets)
 
 

@@ -22,10 +22,6 @@ class Roster:
         self.cases: dict[WorkloadKey, Case] = {}
         self.last_seen: dict[WorkloadKey, float] = {}
         """When an object that bears on the workload was last sighted."""
-        self.followed: list[WorkloadKey] = []
-        """Those with a `Demand`."""
-        self.owners: dict[int, WorkloadKey] = {}
-        """By series."""
         self._subjects = Subjects(settings)
         self._snapshot: Snapshot | None = None
         self._revision = -1
@@ -59,14 +55,27 @@ class Roster:
         return True
 
     def _arrange(self) -> None:
+        self.keys = list(self.cases)
+        """By line."""
         self.owners = {series: key for key, each in self.cases.items() for series in each.series.values()}
+        """By series."""
+        self._series: Indices = np.array(list(self.owners), np.intp)
+        self._lines = np.repeat(np.arange(len(self.keys)), [len(each.series) for each in self.cases.values()])
+        self._seen: Floats = np.array(list(self.last_seen.values()), np.float64)
+        self.followed = np.flatnonzero([each.demand is not None for each in self.cases.values()])
+        """The lines that have a `Demand`."""
         followed = [each for each in self.cases.values() if each.demand]
-        self.followed = [each.subject.key for each in followed]
         self._replicas: Floats = np.array([each.subject.replicas or 0 for each in followed], np.float64)
         with_memory = [(line, each) for line, each in enumerate(followed) if each.group("memory")]
         self._memory_lines: Indices = np.array([line for line, _ in with_memory], np.intp)
         self._memory_groups = Groups([each.group("memory") for _, each in with_memory])
         self._memory_requests: Floats = np.array([each.requested("memory") for _, each in with_memory], np.float64)
+
+    def times(self, last: Floats) -> Floats:
+        """For each line, the workload's newest event. `last` is each series' newest sample."""
+        times = self._seen.copy()
+        np.maximum.at(times, self._lines, last[self._series])
+        return times
 
     def live_floors(self, usage: Usage, rows: Indices, now: float) -> Floats:
         """For each followed workload, the pods that its memory fills; all of today's while it sends no samples."""

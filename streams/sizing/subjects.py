@@ -26,7 +26,7 @@ from streams.sizing.rooms import Room, Rooms
 from streams.sizing.settings import Rules, SizingSettings
 
 RESOURCES = ("cpu", "memory")
-_NOT_SCALABLE = ("DaemonSet", "Job", "CronJob", "Pod", "Pods")
+NOT_SCALABLE = ("DaemonSet", "Job", "CronJob", "Pod", "Pods")
 _MAX_CONTAINERS = 100
 
 
@@ -70,7 +70,7 @@ class Subject:
 
     @property
     def scalable(self) -> bool:
-        return self.key.kind not in _NOT_SCALABLE
+        return self.key.kind not in NOT_SCALABLE
 
 
 class _Inputs(NamedTuple):

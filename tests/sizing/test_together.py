@@ -8,7 +8,7 @@ import pytest
 from streams.cluster import quantities
 from tests.builders import DAY, GIB, HOUR, MIB, MINUTE, START, at, container, deleted, deployment, node, usage
 from tests.harness import advise, advise_all, fed, latest
-from tests.sizing.scenes import CRANE, STEP, VPA, cart, cpu, daily, hpa, load, patched, restarted, sized, vpa
+from tests.sizing.scenes import CRANE, STEP, VPA, between, cart, cpu, daily, hpa, load, patched, restarted, sized, vpa
 
 STRATEGIES = [{}, CRANE, VPA, CRANE | VPA]
 
@@ -127,3 +127,16 @@ def test_a_deleted_workload_is_withdrawn_under_its_one_key():
     objects = cart(2)
     messages = advise_all([*objects, *load(2, 0.1), *deleted(START + DAY, *objects)], "replicas")
     assert len({m["id"] for m in messages}) == 1 and messages[-1]["withdrawn"]
+
+
+def test_no_change_is_backdated_into_a_gap():
+    """The models are fitted anew at midnight, while `cart` is silent and another workload keeps the clock going."""
+    gap = (2 * DAY - HOUR, 2 * DAY + HOUR)
+    samples = [
+        *load(1, gap[0] / DAY, between(DAY + 19 * HOUR, DAY + 21 * HOUR, 3, 1)),
+        *load(1, 0.1, 1, start=START + gap[1]),
+    ]
+    messages = advise_all([*cart(), *samples, usage("other", 50 * 60, 1, step=STEP)])
+    for kind in ("replicas", "resources"):
+        times = [m["time"] for m in messages if m["type"] == kind]
+        assert len(set(times[:-1])) == len(times) - 1

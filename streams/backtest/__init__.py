@@ -1,0 +1,1 @@
+"""Scores sizing advice against the usage that followed it."""

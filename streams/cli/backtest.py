@@ -1,0 +1,67 @@
+"""`kubetide backtest`: how the advice would have fared on a history."""
+
+import sys
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from streams.cli import analyze, progress
+from streams.cli.common import USAGE, Config, Files, Json, fail
+from streams.units import counted
+
+_PICTURES = (".png", ".svg", ".pdf")
+
+
+def backtest(
+    files: Files,
+    config: Config = None,
+    json: Json = False,
+    plot: Annotated[Path | None, typer.Option(help="Also draw the result, as a .png, .svg or .pdf file.")] = None,
+    workload: Annotated[str, typer.Option(help="Score only namespace/Kind/name, in which * is anything.")] = "*",
+    warm_up: Annotated[
+        int | None, typer.Option(min=1, help="Days to learn from before scoring. Unset: 7, or half of a short history.")
+    ] = None,
+    hpa_utilization: Annotated[
+        int, typer.Option(min=1, max=100, help="The compared HPA's CPU target, in percent.")
+    ] = 50,
+) -> None:
+    """Score the advice on your own history, beside what ran, an HPA, Crane and VPA."""
+    import orjson
+    from rich.console import Console
+
+    from streams.backtest import output, scores
+    from streams.cli import config as settings_file
+
+    if plot and (plot.suffix.lower() not in _PICTURES or not plot.parent.is_dir()):
+        raise fail(f"--plot must name a {', '.join(_PICTURES)} file in a folder that exists", USAGE)
+    settings = settings_file.load(config)
+    recording, done, found = analyze.read(files, settings), [0], []
+    if recording.faults:
+        lost = counted(sum(fault.lost for fault in recording.faults), "record")
+        print(f"Rejected {lost}; `kubetide analyze` on the same files says why.", file=sys.stderr)
+
+    def advance(samples: int) -> None:
+        done[0] += samples
+
+    with progress.bar("Replaying", lambda: done[0], sum(len(batch.samples or ()) for batch in recording.batches)):
+        for batch in recording.batches:
+            found += scores.score(batch, settings, scores.warm_up_days(batch, warm_up), hpa_utilization / 100, advance)
+    if not found:
+        raise fail(
+            f"nothing to score: that takes over {counted(warm_up or 1, 'day')} of samples whose workload is known"
+        )
+    if not (found := [each for each in found if fnmatchcase(str(each.key), workload)]):
+        raise fail("no workload with samples matches --workload; write it like shop/Deployment/cart", USAGE)
+    if json:
+        sys.stdout.buffer.writelines(orjson.dumps(line) + b"\n" for line in output.lines(found))
+    else:
+        Console().print(output.table(found))
+    if plot:
+        from streams.backtest.plot import save
+
+        try:
+            save(found, plot)
+        except OSError as error:
+            raise fail(f"cannot write the plot: {error.strerror}") from None
