@@ -10,9 +10,10 @@ from streams.windows.history import History
 Sections = dict[str, Mapping[str, Message]]
 """For each section, all of its live messages by id. A section's name is its topic, with or without `/suffix`.
 
-An id that leaves its section is withdrawn; an alert is resolved. A section that is left out stays as published,
-except at a first sweep, which must give them all. One whose suffix is an hour since 1970 is closed, with its messages
-standing, once `View.first_hour` passes it. A message that is the very object given last time costs nothing to compare.
+An id that leaves its section is withdrawn; an alert is resolved. A section that is left out stays as published, once
+the advisor has given it. A suffix of digits is an hour since 1970: a new advisor must give every such section by the
+time the input settles, and the others at its first sweep. An hour's section is closed, with its messages standing,
+once `View.first_hour` passes it. A message that is the very object given last time costs nothing to compare.
 """
 
 

@@ -12,6 +12,7 @@ from typing import Literal, NamedTuple, cast
 from aiokafka import TopicPartition
 from faust.types import TableT
 
+from streams import packing
 from streams.agents import formats
 from streams.broker import following, topics
 from streams.broker.client import Broker
@@ -59,7 +60,7 @@ class Changelog:
     async def claim(self, start: int) -> None:
         """Becomes the writer, and reads what Faust's recovery has not: the records from `start` on."""
         key = bytes(Key(self.place.partition, 0, 0, "claim"))
-        self._epoch, self._serial = max(await self._send({key: formats.values(b"")[0]})), 0
+        self._epoch, self._serial = max(await self._send({key: packing.pack(None)[0]})), 0
         async for record in following.read(self._broker, {self.place: start}, {self.place: self._epoch}):
             self._store(record.key, record.value)
         self.end = self._epoch + 1

@@ -1,18 +1,15 @@
-"""How the internal topics hold their values: a format version, then zstd."""
+"""The records of the internal topics."""
 
 import math
 from collections.abc import Iterator
 
-import cramjam
 import msgspec
 import numpy as np
 
-from streams.broker.client import MAX_VALUE_BYTES, BrokerError
+from streams import packing
+from streams.broker.client import BrokerError
 from streams.decoding.batch import Batch
-from streams.windows import packing
-
-FORMAT_VERSION = 1
-_MARK = bytes([FORMAT_VERSION])
+from streams.packing import FORMAT_VERSION, PIECE_BYTES
 
 
 class Parcel(msgspec.Struct):
@@ -26,31 +23,21 @@ class Parcel(msgspec.Struct):
 
 
 def check_version(value: bytes, topic: str) -> None:
-    if value[:1] != _MARK:
+    if value[:1] != bytes([FORMAT_VERSION]):
         raise BrokerError(
             f"topic {topic} holds format version {int.from_bytes(value[:1])}, and this release reads {FORMAT_VERSION}; "
             "run the release that wrote it, or use another --prefix"
         )
 
 
-def values(data: bytes) -> list[bytes]:
-    """As many as it takes for each to fit a record."""
-    packed = memoryview(cramjam.zstd.compress(data, level=1))
-    return [_MARK + packed[start : start + MAX_VALUE_BYTES] for start in range(0, len(packed), MAX_VALUE_BYTES)]
-
-
-def joined(pieces: list[bytes]) -> bytes:
-    return bytes(cramjam.zstd.decompress(b"".join(memoryview(piece)[1:] for piece in pieces)))
-
-
 def parcel_values(parcel: Parcel) -> Iterator[bytes]:
     """A parcel that is too large for one record becomes several whole ones."""
     batch, samples = parcel.batch, parcel.batch.samples
     likely_bytes = len(batch.sightings) * 300 + (len(samples) * 12 + len(samples.names) * 20 if samples else 0)
-    if likely_bytes <= MAX_VALUE_BYTES and len(pieces := values(packing.pack(parcel))) == 1:
+    if likely_bytes <= PIECE_BYTES and len(pieces := packing.pack(parcel)) == 1:
         yield pieces[0]
         return
-    first, *rest = _divided(batch, max(math.ceil(likely_bytes / MAX_VALUE_BYTES), 2))
+    first, *rest = _divided(batch, max(math.ceil(likely_bytes / PIECE_BYTES), 2))
     yield from parcel_values(msgspec.structs.replace(parcel, batch=first))
     for part in rest:
         yield from parcel_values(Parcel(part, parcel.time))
@@ -68,4 +55,4 @@ def _divided(batch: Batch, count: int) -> list[Batch]:
 
 
 def parcel(value: bytes) -> Parcel:
-    return packing.unpack(joined([value]), Parcel)
+    return packing.unpack((value,), Parcel)

@@ -18,6 +18,7 @@ from streams.agents.tenant import Tenant
 from streams.broker import following, topics
 from streams.broker.client import Broker, BrokerError
 from streams.logs import log
+from streams.packing import PIECE_BYTES
 from streams.settings import Settings
 
 _TICK_SECONDS = 0.1
@@ -26,7 +27,7 @@ _INBOX_RECORDS = 256
 _DELIVERY_SECONDS = 1.5
 # Long enough for a rival that lost the partition to hear of it.
 _RIVAL_SECONDS = 2
-_CHECKPOINT_SHARE = 0.05
+_LONGEST_CHECKPOINT_PERIODS = 10
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,8 @@ class Partition:
         self._inbox: deque[tuple[int, bytes]] = deque()
         self._tenants: dict[str, Tenant] = {}
         self._stopping = False
+        self._checkpointed = 0.0
+        self._bytes_until_checkpoint = 0
 
     def deliver(self, offset: int, value: bytes) -> None:
         """Never waits, so that a busy partition holds up no other. What overflows is fetched again later."""
@@ -104,7 +107,7 @@ class Partition:
         services, restored = self._services, time.monotonic()
         known = checkpoints.manifest.published
         outlet = Outlet(services.broker, services.producer, services.counts, self.place.partition, known)
-        next_checkpoint, done = restored + services.settings.worker.checkpoint_seconds, restored
+        done, self._checkpointed = restored, restored
         while not self._stopping:
             await self._read_inbox()
             if (mark := services.horizon.mark) and mark.noted > done:
@@ -114,12 +117,15 @@ class Partition:
                 if self.offset >= mark.ends[self.place]:
                     await self._publish(mark, outlet)
                     self.caught_up, done = True, mark.noted
-            if (began := time.monotonic()) >= next_checkpoint:
+            if self._checkpoint_due():
                 await self._checkpoint(checkpoints, outlet)
-                seconds = time.monotonic() - began
-                next_checkpoint = began + max(services.settings.worker.checkpoint_seconds, seconds / _CHECKPOINT_SHARE)
             await asyncio.sleep(_TICK_SECONDS)
         await self._checkpoint(checkpoints, outlet)
+
+    def _checkpoint_due(self) -> bool:
+        """Batches are a record too, so large state waits until reading them again would cost as much as saving it."""
+        periods = (time.monotonic() - self._checkpointed) / self._services.settings.worker.checkpoint_seconds
+        return periods >= (1 if self._bytes_until_checkpoint <= 0 else _LONGEST_CHECKPOINT_PERIODS)
 
     async def _read_inbox(self) -> None:
         for _ in range(len(self._inbox)):
@@ -161,6 +167,7 @@ class Partition:
             log.warning("input refused", cluster=cluster, reason="the partition already has `worker.max_clusters`")
             metrics.EVENTS.labels("batch", "over_limit").inc()
         self.offset = offset + 1
+        self._bytes_until_checkpoint -= len(value)
 
     async def _publish(self, mark: Mark, outlet: Outlet) -> None:
         for found in await outlet.unaccounted(mark.ends):
@@ -188,4 +195,6 @@ class Partition:
                 changes = await asyncio.to_thread(
                     lambda: {cluster: tenant.save() for cluster, tenant in unsaved.items()}
                 )
-                await checkpoints.save({**changes, **dict.fromkeys(gone)}, self.offset, dict(outlet.known))
+                written = await checkpoints.save({**changes, **dict.fromkeys(gone)}, self.offset, dict(outlet.known))
+            self._bytes_until_checkpoint = written - PIECE_BYTES
+        self._checkpointed = time.monotonic()

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 
 import msgspec
 
+from streams import packing
 from streams.agents import metrics
 from streams.agents.formats import Parcel
 from streams.alerts import operation
@@ -13,6 +14,7 @@ from streams.engine.ledger import Publication
 from streams.events.alerts import Alert
 from streams.events.base import Message, message_id, moment
 from streams.logs import log
+from streams.packing import Packed
 from streams.settings import Settings
 from streams.units import DAY, HOUR, MINUTE
 from streams.view import Sections
@@ -22,7 +24,7 @@ PAUSE_SECONDS = 2
 _FIRST_SWEEP_SECONDS = 20
 _RETRY_SECONDS = 30
 # Sweeps take no more than this share of the time.
-_SWEEP_SHARE = 0.2
+_SWEEP_SHARE = 0.25
 _OWN_ALERTS = "alerts/worker"
 _REFUSALS = {
     "too_late": "older than the history (`history.days`)",
@@ -50,7 +52,7 @@ class Tenant:
         # These are monotonic times.
         self._arrived = time.monotonic()
         self._next_sweep = self._arrived + _FIRST_SWEEP_SECONDS
-        self._next_warning = 0.0
+        self._next_plan = self._next_warning = 0.0
         self._pause_seconds: float = PAUSE_SECONDS
 
     def add(self, parcel: Parcel) -> None:
@@ -96,7 +98,11 @@ class Tenant:
             self.unsaved = self._unswept = self._unsettled = True
 
     def due(self, complete_until: float) -> bool:
-        """Whether a sweep is, given that all input up to this monotonic time has been added."""
+        """Whether a sweep or a plan is, given that all input up to this monotonic time has been added."""
+        urgent = self.engine.pods_refused and not self._failed and time.monotonic() >= self._next_plan
+        return urgent or self._sweep_due(complete_until)
+
+    def _sweep_due(self, complete_until: float) -> bool:
         waited = time.monotonic() >= self._next_sweep
         return waited if self._failed else (self._unswept and waited) or self._paused(complete_until)
 
@@ -104,8 +110,13 @@ class Tenant:
         return self._unsettled and complete_until - self._arrived >= self._pause_seconds
 
     def sweep(self, complete_until: float) -> list[Publication]:
+        """A refused pod does not wait for the rest of a slow sweep: that follows at the next call."""
         began, settled = time.monotonic(), self._paused(complete_until)
         try:
+            if self.engine.pods_refused and began >= self._next_plan and not self._failed:
+                news = self._news(self.engine.plan(), self.engine.now, settled=False)
+                self._next_plan = began + (time.monotonic() - began) / _SWEEP_SHARE
+                return news
             sections = self.engine.advise(settled)
         except Exception:
             log.exception("a cluster's engine failed; its advice stands as it was", cluster=self.engine.cluster)
@@ -162,13 +173,13 @@ class Tenant:
         self.unsaved |= bool(news)
         return news
 
-    def save(self) -> dict[str, bytes | None]:
+    def save(self) -> dict[str, Packed | None]:
         self.unsaved = False
-        return self.engine.save() | {"contact": msgspec.msgpack.encode(self._contact)}
+        return self.engine.save() | {"contact": packing.pack(self._contact)}
 
-    def load(self, name: str, part: bytes) -> None:
+    def load(self, name: str, part: Packed) -> None:
         if name == "contact":
-            self._contact, self._next_sweep = msgspec.msgpack.decode(part, type=Contact), 0
+            self._contact, self._next_sweep = packing.unpack(part, Contact), 0
         else:
             self.engine.load(name, part)
 

@@ -42,7 +42,7 @@ class WorkerSettings(Options):
     sweep_seconds: float = Field(2, gt=0)
     """The least time between two sweeps of a cluster. A cluster whose sweeps are slow waits longer."""
     checkpoint_seconds: float = Field(30, gt=0)
-    """The time between checkpoints, and so about how much input is read again after a crash."""
+    """The time between checkpoints. Where they are larger than the input between them, up to ten times this."""
     max_clusters: int = Field(1000, ge=1)
     """Clusters in one partition. Input for further ones is refused."""
     forget_cluster_days: float = Field(35, gt=0)

@@ -8,8 +8,10 @@ from typing import Literal
 
 import msgspec
 
+from streams import packing
 from streams.cluster import controllers, nodes, pods, sharing
 from streams.cluster.metadata import Object
+from streams.packing import Packed
 from streams.units import HOUR, MINUTE
 
 AnyObject = (
@@ -194,18 +196,18 @@ class Inventory:
         for times in self._listings.values():
             del times[: bisect.bisect_left(times, before)]
 
-    def save(self) -> dict[str, bytes]:
+    def save(self) -> dict[str, Packed]:
         """The parts that changed since the last call."""
-        parts = {str(number): msgspec.msgpack.encode(list(self._shards[number].values())) for number in self._unsaved}
+        parts = {str(number): packing.pack(list(self._shards[number].values())) for number in self._unsaved}
         self._unsaved.clear()
-        return parts | {"listings": msgspec.msgpack.encode(self._listings)}
+        return parts | {"listings": packing.pack(self._listings)}
 
-    def load(self, name: str, part: bytes) -> None:
+    def load(self, name: str, part: Packed) -> None:
         if name == "listings":
-            self._listings.update(msgspec.msgpack.decode(part, type=dict[str, list[float]]))
+            self._listings.update(packing.unpack(part, dict[str, list[float]]))
             self._relisted.update(self._listings)
             return
-        for records in msgspec.msgpack.decode(part, type=list[list[Record]]):
+        for records in packing.unpack(part, list[list[Record]]):
             for version in (version for record in records for version in record.versions):
                 sharing.share(version.object)
             item = records[0].latest

@@ -3,14 +3,15 @@
 import math
 from collections import Counter
 
-import msgspec
-
+from streams import packing
 from streams.cluster.indexer import Indexer
 from streams.cluster.inventory import Inventory
+from streams.cluster.pods import Pod
 from streams.cluster.snapshot import Snapshot
 from streams.decoding.batch import Batch
 from streams.engine.advisors import Advisors
-from streams.engine.ledger import HEARTBEAT_SECONDS, Ledger, Publication
+from streams.engine.ledger import HEARTBEAT_SECONDS, Ledger, Publication, hour_of
+from streams.packing import Packed
 from streams.settings import Settings
 from streams.units import DAY, HOUR
 from streams.view import Sections, View
@@ -24,6 +25,8 @@ class Engine:
         """The time of the first event."""
         self.now = 0.0
         """The time of the newest."""
+        self.pods_refused = False
+        """Whether the scheduler has refused a pod since the last plan, which should then not wait for a sweep."""
         self.ledger = Ledger()
         self.history = History(settings.history)
         self._settings, self._placements = settings, placements
@@ -31,6 +34,7 @@ class Engine:
         self._indexer = Indexer(self._inventory, settings.history.group_label)
         self._advisors: Advisors | None = None
         self._objects_changed_from = 0.0
+        self._unconfirmed: set[str] = set()
         self._swept_at = 0.0
         self._expired_to = 0
 
@@ -42,6 +46,7 @@ class Engine:
                 outcomes["object", "over_limit"] += 1
                 continue
             outcomes["object", "used"] += 1
+            self.pods_refused |= isinstance(seen.object, Pod) and _refused(seen.object)
             self.since, self.now = min(self.since, seen.time), max(self.now, seen.time)
             self._objects_changed_from = min(self._objects_changed_from, seen.time)
         if batch.samples:
@@ -70,13 +75,22 @@ class Engine:
     def advise(self, settled: bool) -> Sections:
         if not self.now:
             return {}
-        view, sections = self.view(settled), Sections()
+        view = self.view(settled)
         if self._advisors is None:
-            self._advisors = Advisors(self._settings, self._placements)
-            sections = {name: {} for name in self.ledger.sections}  # what a first sweep leaves out is gone
-        sections |= self._advisors.advise(view)
+            self._advisors, self._unconfirmed = Advisors(self._settings, self._placements), set(self.ledger.sections)
+        sections = self._advisors.advise(view)
+        # What new advisors leave out is gone. They may take until the input settles to get through past hours.
+        gone = {name for name in self._unconfirmed - sections.keys() if settled or not hour_of(name)}
+        sections |= {name: {} for name in sorted(gone) if (hour_of(name) or view.first_hour) >= view.first_hour}
+        self._unconfirmed -= sections.keys()
+        self.pods_refused = False
         self._swept_at, self._objects_changed_from, self.history.changed_from = self.now, math.inf, math.inf
         return sections
+
+    def plan(self) -> Sections:
+        """Only the placement advice of a sweep."""
+        self.pods_refused = False
+        return self._advisors.plan(self.view(settled=False)) if self._advisors else {}
 
     def sweep(self, settled: bool) -> list[Publication]:
         """What to publish now. Once the input has `settled`, that is everything that differs at all."""
@@ -87,14 +101,14 @@ class Engine:
         self._advisors, self._expired_to = None, 0
         self._swept_at, self._objects_changed_from, self.history.changed_from = 0.0, 0.0, EVERYTHING
 
-    def save(self) -> dict[str, bytes | None]:
+    def save(self) -> dict[str, Packed | None]:
         """The parts of the state that changed since the last call; None for one that is gone."""
-        parts: dict[str, bytes | None] = {"clock": msgspec.msgpack.encode((float(self.since), self.now))}
+        parts: dict[str, Packed | None] = {"clock": packing.pack((float(self.since), self.now))}
         for owner, saved in (("objects", self._inventory), ("usage", self.history), ("ledger", self.ledger)):
             parts |= {f"{owner}/{name}": part for name, part in saved.save().items()}
         return parts
 
-    def load(self, name: str, part: bytes) -> None:
+    def load(self, name: str, part: Packed) -> None:
         match name.split("/", 1):
             case ["objects", inner]:
                 self._inventory.load(inner, part)
@@ -103,4 +117,8 @@ class Engine:
             case ["ledger", inner]:
                 self.ledger.load(inner, part)
             case _:
-                self.since, self.now = msgspec.msgpack.decode(part, type=tuple[float, float])
+                self.since, self.now = packing.unpack(part, tuple[float, float])
+
+
+def _refused(pod: Pod) -> bool:
+    return not pod.spec.node_name and any(condition.reason == "Unschedulable" for condition in pod.status.conditions)

@@ -8,14 +8,16 @@ from typing import NamedTuple
 import msgspec
 import orjson
 
+from streams import packing
 from streams.events.alerts import Alert
 from streams.events.base import Advice, Message, moment
-from streams.events.outputs import TOPICS
-from streams.units import MINUTE
+from streams.packing import Packed
+from streams.units import HOUR, MINUTE
 from streams.view import Sections
 
 HEARTBEAT_SECONDS = 30 * MINUTE
 """Every message is brought up to date this often, in event time. Advice must be valid for longer."""
+_OPEN_HOURS = 3
 
 
 class Entry(msgspec.Struct, array_like=True, frozen=True, gc=False):
@@ -28,8 +30,13 @@ class Entry(msgspec.Struct, array_like=True, frozen=True, gc=False):
     """A firing alert in full, from which its resolution is made."""
 
 
-Entries = dict[str, dict[str, Entry]]
-"""By section and id."""
+Entries = dict[str, Entry]
+"""By id."""
+
+
+def hour_of(section: str) -> int | None:
+    suffix = section.partition("/")[2]
+    return int(suffix) if suffix.isdigit() else None
 
 
 class Publication(NamedTuple):
@@ -52,7 +59,10 @@ def _digest(data: bytes) -> bytes:
 
 class Ledger:
     def __init__(self) -> None:
-        self._entries: Entries = {}
+        self._entries: dict[str, Entries] = {}
+        """By section, least recently used first."""
+        self._packed: dict[str, Packed] = {}
+        """Past hours' sections, which are many and rarely change."""
         self._shown: dict[str, Mapping[str, Message]] = {}
         self._held_back: dict[str, dict[str, Message]] = {}
         self._unsaved: set[str] = set()
@@ -61,18 +71,28 @@ class Ledger:
         """Real changes and due heartbeats; once the input has `settled`, whatever differs at all."""
         news = [item for name, messages in sections.items() for item in self._section(name, messages, now, settled)]
         if settled:
-            for name in self._held_back.keys() - sections.keys():
+            for name in sorted(self._held_back.keys() - sections.keys()):
+                self._opened(name)
                 news += filter(None, (self._compare(name, m, now, settled) for m in self._held_back[name].values()))
             self._held_back.clear()
         self._unsaved.update(item.section for item in news)
         return news
 
+    def _opened(self, name: str) -> Entries:
+        packed = self._packed.pop(name, None)
+        self._entries[name] = packing.unpack(packed, Entries) if packed else self._entries.pop(name, {})
+        for old in [section for section in self._entries if hour_of(section)][:-_OPEN_HOURS]:
+            if entries := self._entries.pop(old):
+                self._packed[old] = packing.pack(entries)
+        return self._entries[name]
+
     def _section(self, name: str, messages: Mapping[str, Message], now: float, settled: bool) -> Iterator[Publication]:
-        entries, shown = self._entries.setdefault(name, {}), {} if settled else self._shown.get(name, {})
+        past = hour_of(name) not in (None, now // HOUR)  # such messages no longer drift, so none need be held back
+        entries, shown = self._opened(name), {} if settled else self._shown.get(name, {})
         held_back = self._held_back.setdefault(name, {})
         for key, message in messages.items():
             if shown.get(key) is not message:
-                if publication := self._compare(name, message, now, settled):
+                if publication := self._compare(name, message, now, settled or past):
                     held_back.pop(key, None)
                     yield publication
                 else:
@@ -82,8 +102,10 @@ class Ledger:
             held_back.pop(key, None)
             resolution = Alert.model_validate_json(entry.firing).resolved(moment(now)) if entry.firing else None
             yield Publication(name, key, entry.type, now, resolution, resolution.encode() if resolution else None)
-        if not name.partition("/")[2].isdigit():  # an hour's section is rarely shown again, and there are many
+        if not hour_of(name):
             self._shown[name] = dict(messages)
+        elif past:
+            del self._held_back[name]
 
     def _compare(self, section: str, message: Message, now: float, settled: bool) -> Publication | None:
         entry, gist = self._entries[section].get(message.id), _digest(message.gist())
@@ -97,15 +119,14 @@ class Ledger:
         # The last sweep of the heartbeat before `valid_until` must already renew it.
         renew_at = valid_until - 1.5 * HEARTBEAT_SECONDS
         self._entries[section][message.id] = Entry(message.type, gist, _digest(value), renew_at, firing)
-        assert TOPICS[type(message)] == section.partition("/")[0]
         return Publication(section, message.id, message.type, now, message, value)
 
     def holds(self, section: str, key: str) -> bool:
-        return key in self._entries.get(section, ())
+        return key in self._opened(section)
 
     def observe(self, section: str, key: str, value: bytes | None) -> bool:
         """Takes note of what the topic holds for an id. Says whether that differs from what was believed."""
-        entries, found = self._entries.setdefault(section, {}), None
+        entries, found = self._opened(section), None
         if value is not None:
             fields = orjson.loads(value)
             if fields.get("status") != "resolved":
@@ -121,23 +142,23 @@ class Ledger:
 
     def close(self, before_hour: int) -> None:
         """Forgets the sections of earlier hours, and leaves their messages standing."""
-        for name in list(self._entries):
-            if (hour := name.partition("/")[2]).isdigit() and int(hour) < before_hour:
-                del self._entries[name]
+        for name in [*self._entries, *self._packed]:
+            if (hour_of(name) or before_hour) < before_hour:
+                self._entries.pop(name, None)
+                self._packed.pop(name, None)
                 self._held_back.pop(name, None)
                 self._unsaved.add(name)
 
     @property
     def sections(self) -> list[str]:
         """Those with anything in them."""
-        return [name for name, entries in self._entries.items() if entries]
+        return [name for name, entries in self._entries.items() if entries] + list(self._packed)
 
-    def save(self) -> dict[str, bytes | None]:
+    def save(self) -> dict[str, Packed | None]:
         """The sections that changed since the last call; None for one that is gone."""
         unsaved, self._unsaved = self._unsaved, set()
-        return {
-            name: msgspec.msgpack.encode(self._entries[name]) if self._entries.get(name) else None for name in unsaved
-        }
+        opened = self._entries
+        return {name: packing.pack(opened[name]) if opened.get(name) else self._packed.get(name) for name in unsaved}
 
-    def load(self, name: str, part: bytes) -> None:
-        self._entries[name] = msgspec.msgpack.decode(part, type=dict[str, Entry])
+    def load(self, name: str, part: Packed) -> None:
+        self._packed[name] = part

@@ -8,9 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from streams import packing
 from streams.cluster.pods import Pod
 from streams.cluster.snapshot import PodName, Snapshot, WorkloadKey
-from streams.windows import packing
+from streams.packing import Packed
 from streams.windows.hour import Attribution
 from streams.windows.numbering import Numbering, grown
 from streams.windows.samples import Floats, Indices, Source
@@ -125,14 +126,14 @@ class Containers:
             self._names_saved = False
         return forgotten
 
-    def save(self) -> dict[str, bytes]:
+    def save(self) -> dict[str, Packed]:
         parts = {"times": packing.pack((self.first, self.last))}
         if not self._names_saved:
             parts["names"] = packing.pack((self.rows.keys, self._hints, self.series.keys, self.attribution.series))
         self._names_saved = True
         return parts
 
-    def load(self, name: str, part: bytes) -> None:
+    def load(self, name: str, part: Packed) -> None:
         if name == "times":
             self.first, self.last = packing.unpack(part, tuple[Floats, Floats])
         else:

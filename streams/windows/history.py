@@ -7,12 +7,14 @@ from typing import Literal
 
 import numpy as np
 
+from streams import packing
 from streams.cluster.snapshot import Snapshot
+from streams.packing import Packed
 from streams.units import HOUR, MINUTE
-from streams.windows import packing, readings
+from streams.windows import readings
 from streams.windows.containers import Containers
 from streams.windows.histograms import CpuHistograms
-from streams.windows.hour import Grid, Hour, Sums
+from streams.windows.hour import Grid, Hour
 from streams.windows.readings import LEAD_MINUTES, Readings
 from streams.windows.samples import Indices, Samples
 from streams.windows.settings import HistorySettings
@@ -73,7 +75,7 @@ class History:
         return Counter(used=len(rows) - crowded, too_late=int(late.sum()), over_limit=over_limit)
 
     def _changed(self, hour: Hour) -> None:
-        hour.forget_sums()
+        hour.revise()
         self.changed_from = min(self.changed_from, hour.number)
         if self._cpu_before and hour.number < self._cpu_before[0]:
             self._cpu_before = None
@@ -90,7 +92,7 @@ class History:
         if changes := self.containers.attribute(snapshot):
             rows, since = np.array([row for row, _ in changes]), min(time for _, time in changes)
             for hour in self.hours.values():
-                if (hour.number + 1) * HOUR > since and np.isin(rows, _rows(hour)).any():
+                if (hour.number + 1) * HOUR > since and (hour.packed or np.isin(rows, hour.readings.rows).any()):
                     self._changed(hour)
         if self.first_hour > self._expired_to:
             self._expire()
@@ -119,7 +121,7 @@ class History:
         for number in [number for number in self.hours if number < self.first_hour]:
             self._retire(self.hours.pop(number))
         rows = np.flatnonzero(self.containers.last >= self.first_hour * HOUR - LEAD_MINUTES * MINUTE)
-        series = [hour.sealed.minutes.series for hour in self.hours.values() if hour.sealed]
+        series = [hour.sealed_series for hour in self.hours.values()]
         if forgotten := self.containers.keep(rows, np.concatenate([rows[:0], *series])):
             self._sealed_cpu.clear(forgotten)
             self._cpu_before, self._cpu_saved = None, False
@@ -156,32 +158,32 @@ class History:
         whole.reserve(len(self.containers.series.keys))
         return whole
 
-    def save(self) -> dict[str, bytes | None]:
+    def save(self) -> dict[str, Packed | None]:
         """The parts that changed since the last call; None for one that is gone."""
-        parts: dict[str, bytes | None] = {f"containers/{name}": part for name, part in self.containers.save().items()}
+        parts: dict[str, Packed | None] = {f"containers/{name}": part for name, part in self.containers.save().items()}
         for number in self._unsaved:
             hour = self.hours.get(number)
-            parts[f"hour/{number}"] = packing.pack((hour.readings, hour.sealed)) if hour else None
+            parts[f"hour/{number}"] = packing.pack(hour.readings) if hour and len(hour.readings.rows) else None
+            parts[f"sums/{number}"] = hour.packed if hour else None
         if not self._cpu_saved:
             parts["histograms"] = packing.pack(self._sealed_cpu)
         self._unsaved, self._cpu_saved = set(), True
         return parts
 
-    def load(self, name: str, part: bytes) -> None:
+    def load(self, name: str, part: Packed) -> None:
         match name.split("/"):
-            case ["hour", number]:
-                hour = self.hours[int(number)] = Hour(int(number), self.containers.attribution)
-                hour.readings, hour.sealed = packing.unpack(part, tuple[Readings, Sums | None])
-                self._open_container_hours += len(hour.readings.rows)
+            case ["hour" | "sums" as kind, number]:
+                hour = self.hours.setdefault(int(number), Hour(int(number), self.containers.attribution))
+                if kind == "sums":
+                    hour.packed = part
+                else:
+                    hour.readings = packing.unpack(part, Readings)
+                    self._open_container_hours += len(hour.readings.rows)
             case ["containers", inner]:
                 self.containers.load(inner, part)
                 self.newest = float(self.containers.last.max(initial=0))
             case _:
                 self._sealed_cpu = packing.unpack(part, CpuHistograms)
-
-
-def _rows(hour: Hour) -> Indices:
-    return np.append(hour.readings.rows, hour.sealed.containers["row"]) if hour.sealed else hour.readings.rows
 
 
 def _by_hour(minute: Indices) -> Iterator[tuple[int, Indices | slice]]:

@@ -4,6 +4,8 @@ An open hour keeps every reading, and its sums follow from those and from today'
 keeps the sums alone, and adds later readings only in the minutes that it had not covered.
 """
 
+import functools
+import itertools
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -11,7 +13,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from streams import packing
 from streams.cluster.snapshot import Span
+from streams.packing import Packed
 from streams.units import HOUR, MINUTE
 from streams.windows import readings
 from streams.windows.readings import LEAD_MINUTES, SLOTS, Readings
@@ -34,6 +38,8 @@ CONTAINER_HOUR = np.dtype(
         ("peak_minute", "u1"),
     ]
 )
+_PRECISE_CONTAINERS = 25_000
+_REVISIONS = itertools.count()
 _BITS = np.uint64(1) << np.arange(60, dtype=np.uint64)
 _POSITIONS = np.arange(1, SLOTS + 1, dtype=np.uint8)
 
@@ -81,25 +87,60 @@ class _Held:
     memory_bytes: Grid
 
 
+@functools.lru_cache(maxsize=2)
+def _unpacked(packed: Packed) -> Sums:
+    return packing.unpack(packed, Sums)
+
+
 class Hour:
     def __init__(self, number: int, attribution: Attribution) -> None:
         self.number = number
         """Hours since 1970."""
+        self.revision = next(_REVISIONS)
+        """Changes whenever the sums do. A reader keeps this rather than the sums, which would then stay in memory."""
         self.readings = Readings()
-        self.sealed: Sums | None = None
+        self.packed: Packed | None = None
+        """The sealed sums."""
         self._attribution = attribution
 
-    def forget_sums(self) -> None:
-        self.__dict__.pop("minutes", None)
-        self.__dict__.pop("containers", None)
-
-    def seal(self) -> None:
-        self.sealed, self.readings = Sums(self.minutes, self.containers), Readings()
+    @property
+    def sealed(self) -> Sums | None:
+        return _unpacked(self.packed) if self.packed else None
 
     @cached_property
+    def sealed_series(self) -> Indices:
+        return self.sealed.minutes.series.copy() if self.sealed else np.zeros(0, np.intp)
+
+    def revise(self) -> None:
+        self.revision = next(_REVISIONS)
+        self._forget("_minutes", "_containers")
+
+    def seal(self) -> None:
+        self.packed, self.readings = packing.pack(Sums(self.minutes, self.containers)), Readings()
+        self._forget("_minutes", "_containers", "sealed_series")
+
+    def _forget(self, *cached: str) -> None:
+        for name in cached:
+            self.__dict__.pop(name, None)
+
+    @property
     def minutes(self) -> SeriesMinutes:
-        if self.sealed and not len(self.readings.rows):
-            return self.sealed.minutes
+        return _unpacked(self.packed).minutes if self.packed and not len(self.readings.rows) else self._minutes
+
+    @property
+    def containers(self) -> Table:
+        """A `CONTAINER_HOUR` for each container present, owned or not, in no set order."""
+        return _unpacked(self.packed).containers if self.packed and not len(self.readings.rows) else self._containers
+
+    def _rounded(self, sums: NDArray[Any]) -> Grid:
+        """A large cluster's sums go up to 8 significant bits, under 1% more, and then pack three times smaller."""
+        grid = sums.astype(np.float32)
+        if len(self.readings.rows) <= _PRECISE_CONTAINERS:
+            return grid
+        return ((grid.view(np.uint32) + np.uint32(0xFFFF)) & np.uint32(0xFFFF0000)).view(np.float32)
+
+    @cached_property
+    def _minutes(self) -> SeriesMinutes:
         held = self._held()
         counted = held.cpu_covered & ~held.starting
         series = self._attribution.series[self.readings.rows]
@@ -118,18 +159,15 @@ class Hour:
         )
         return SeriesMinutes(
             series[order[starts]],
-            np.where(pods > 0, cpu, np.nan).astype(np.float32),
-            np.where(memory > 0, memory, np.nan).astype(np.float32),
+            self._rounded(np.where(pods > 0, cpu, np.nan)),
+            self._rounded(np.where(memory > 0, memory, np.nan)),
             pods.astype(np.uint16),
             read.astype(np.uint16),
         )
 
     @cached_property
-    def containers(self) -> Table:
-        """A `CONTAINER_HOUR` for each container present, owned or not, in no set order."""
+    def _containers(self) -> Table:
         rows = self.readings.rows
-        if self.sealed and not len(rows):
-            return self.sealed.containers
         held, table = self._held(), self._sealed_containers()
         for name in ("cpu_read", "cpu_covered", "memory_covered"):
             table[name] |= getattr(held, name) @ _BITS
@@ -140,6 +178,8 @@ class Hour:
         higher = memory.max(axis=1) > table["memory_peak"]
         table["memory_peak"][higher] = memory[higher].max(axis=1)
         table["peak_minute"][higher] = memory[higher].argmax(axis=1)
+        for name in ("cpu_sum", "memory_sum", "memory_peak"):
+            table[name] = self._rounded(table[name])
         if self.sealed:
             return np.append(self.sealed.containers[~np.isin(self.sealed.containers["row"], rows)], table)
         return table

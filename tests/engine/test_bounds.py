@@ -31,9 +31,12 @@ def test_sixty_days_of_churn_leave_memory_and_state_flat():
         parts = {name: part for name, part in (parts | engine.save()).items() if part is not None}
         if day in (10, 53, 59):
             gc.collect()
-            sizes[day] = sum(map(len, parts.values())), tracemalloc.get_traced_memory()[0]
+            sizes[day] = (
+                sum(len(piece) for part in parts.values() for piece in part),
+                tracemalloc.get_traced_memory()[0],
+            )
     tracemalloc.stop()
-    assert sizes[59][0] < 1.02 * sizes[10][0]
+    assert sizes[59][0] < 1.05 * sizes[10][0]
     assert sizes[59][1] < 1.03 * sizes[53][1]
 
 

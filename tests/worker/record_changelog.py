@@ -7,8 +7,8 @@ from pathlib import Path
 
 import orjson
 
-from streams.agents.formats import FORMAT_VERSION
 from streams.broker import topics
+from streams.packing import FORMAT_VERSION
 from tests.kafka import Kafka
 from tests.service import Service
 from tests.worker.test_state import STORED_SETTINGS, stored_events

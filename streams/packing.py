@@ -1,13 +1,20 @@
-"""Arrays in msgpack, for records and checkpoints."""
+"""The stored form of everything: msgpack with arrays, under zstd, in pieces that each start with a format version."""
 
 import ast
 from typing import Any, TypeVar, get_origin
 
+import cramjam
 import msgspec
 import numpy as np
 from numpy.lib import format as npy
 
 T = TypeVar("T")
+Packed = tuple[bytes, ...]
+"""The engine holds its older windows in this form, and the worker's table holds the very same bytes."""
+
+FORMAT_VERSION = 1
+PIECE_BYTES = 900_000
+"""Fits one Kafka record under a broker's default limit."""
 
 
 def _encode(array: np.ndarray[Any, Any]) -> tuple[str, tuple[int, ...], bytes]:
@@ -25,9 +32,11 @@ def _decode(wanted: type, packed: Any) -> np.ndarray[Any, Any]:
     return planes.T.copy().reshape(-1).view(dtype).reshape(shape)
 
 
-def pack(value: object) -> bytes:
-    return msgspec.msgpack.encode(value, enc_hook=_encode)
+def pack(value: object) -> Packed:
+    data = memoryview(cramjam.zstd.compress(msgspec.msgpack.encode(value, enc_hook=_encode), level=1))
+    return tuple(bytes([FORMAT_VERSION]) + data[at : at + PIECE_BYTES] for at in range(0, len(data), PIECE_BYTES))
 
 
-def unpack(data: bytes | memoryview, shape: type[T]) -> T:
-    return msgspec.msgpack.decode(data, type=shape, dec_hook=_decode)
+def unpack(packed: Packed, shape: type[T]) -> T:
+    data = cramjam.zstd.decompress(b"".join(memoryview(piece)[1:] for piece in packed))
+    return msgspec.msgpack.decode(memoryview(data), type=shape, dec_hook=_decode)
