@@ -7,7 +7,6 @@ sweeps, its advice and its checkpoints.
 
 import contextlib
 import itertools
-import re
 import shutil
 import subprocess
 import sys
@@ -103,9 +102,8 @@ def worker_rate(kafka, folder, per_record):
         worker = service.worker().ready()
 
         def done():
-            found = re.search(r'events_total{kind="sample",outcome="used"} (\S+)', worker.get("/metrics") or "")
-            time.sleep(1)
-            return float(found[1]) if found else 0
+            time.sleep(1)  # each look costs the worker some CPU
+            return worker.metric('kubetide_events_total{kind="sample",outcome="used"}')
 
         return rate(kafka, f"{service.prefix}.metrics", worker.process, done, per_record, SCRAPES[per_record])
 

@@ -1,6 +1,7 @@
 """Real worker processes, and another client to feed and read them."""
 
 import itertools
+import re
 import shlex
 import subprocess
 import time
@@ -34,6 +35,10 @@ class Worker:
                 return reply.read().decode()
         except OSError:
             return None
+
+    def metric(self, name):
+        found = re.search(rf"^{re.escape(name)} (\S+)$", self.get("/metrics") or "", re.M)
+        return float(found[1]) if found else 0
 
     def ready(self):
         until(lambda: self.process.poll() is not None or self.get("/readyz"), what="the worker")

@@ -45,7 +45,7 @@ class Checkpoints:
             raise IncompleteError from None
 
     async def save(self, changes: Changes, offset: int, published: dict[str, int]) -> int:
-        """Returns the bytes written. A crash before step 2 ends leaves the last checkpoint; a later one, some litter."""
+        """Returns the bytes written. A crash before step 2 ends leaves the last checkpoint whole."""
         # 1. What changed, under new keys.
         await self._changelog.write(chunks := self._chunks(changes))
         # 2. The one record that makes it count.

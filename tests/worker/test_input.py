@@ -1,6 +1,5 @@
 """What the worker does with input that is bad, late, aborted or too much."""
 
-import re
 import sys
 import time
 
@@ -11,11 +10,6 @@ from streams.agents.intake import REJECTION_BURST
 from tests.builders import DAY, GIB, at, deleted, deployment, node, usage
 from tests.kafka import until
 from tests.scenes import small_cluster
-
-
-def counter(worker, name):
-    found = re.search(rf"^{re.escape(name)} (\S+)$", worker.get("/metrics"), re.M)
-    return float(found[1]) if found else 0
 
 
 def firing(service):
@@ -35,7 +29,7 @@ def test_bad_records_are_named_counted_and_stop_nothing(service):
         "`time` is more ",
     ]
     assert all(message["topic"].endswith(".metrics") and message["offset"] >= 0 for message in rejected)
-    assert counter(worker, 'kubetide_records_total{outcome="accepted"}') == len(events)
+    assert worker.metric('kubetide_records_total{outcome="accepted"}') == len(events)
 
     service.produce(
         [usage("cart-0", 5, 1, start=now - 20 * DAY), usage("stranger", 30, 1, GIB, now - 1800, cluster="bare")]
@@ -43,7 +37,7 @@ def test_bad_records_are_named_counted_and_stop_nothing(service):
     service.produce([b"flood"] * 20_000, "objects")
     until(lambda: sum(message["count"] for message in service.messages("rejected")) == 20_003, what="the summary")
     assert len(service.records("rejected")) < REJECTION_BURST + 100
-    assert counter(worker, 'kubetide_events_total{kind="sample",outcome="too_late"}') == 5
+    assert worker.metric('kubetide_events_total{kind="sample",outcome="too_late"}') == 5
     until(lambda: {alert["cluster"] for alert in firing(service).values()} == {"default", "bare"}, 60, "both alerts")
     for name in ("lag_records", "data_age_seconds", "checkpoint_seconds_count", "sweep_seconds_count"):
         assert f"\nkubetide_{name}" in worker.get("/metrics")
