@@ -10,6 +10,7 @@ import time
 from collections import Counter
 from collections.abc import Mapping
 
+import numpy as np
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, ConsumerRecord, TopicPartition, errors
 from aiokafka.partitioner import murmur2
 
@@ -17,7 +18,7 @@ from streams.agents import formats, metrics
 from streams.broker import topics
 from streams.broker.client import Broker
 from streams.broker.sending import Sender
-from streams.decoding import fields
+from streams.decoding import fields, rows
 from streams.decoding.batch import DEFAULT_CLUSTER, BadInputError, Batch, Fault, Origin
 from streams.decoding.decoder import Decoded, Decoder
 from streams.logs import log
@@ -71,8 +72,8 @@ class Intake:
     async def _forward(self, fetched: Mapping[TopicPartition, list[ConsumerRecord]]) -> None:
         decoder, rejected = Decoder(), 0
         for records in fetched.values():
-            for record in records:
-                self._decode(record, decoder)
+            for start in range(0, len(records), rows.BLOCK_LINES):
+                self._decode(records[start : start + rows.BLOCK_LINES], decoder)
             if decoder.waiting_samples >= _SAMPLES_AT_ONCE:
                 rejected += await self._send(decoder.finish())
                 decoder = Decoder()
@@ -81,14 +82,26 @@ class Intake:
         metrics.RECORDS.labels("rejected").inc(rejected)
         metrics.RECORDS.labels("accepted").inc(sum(map(len, fetched.values())) - rejected)
 
-    def _decode(self, record: ConsumerRecord, decoder: Decoder) -> None:
+    def _decode(self, records: list[ConsumerRecord], decoder: Decoder) -> None:
+        """Those of one partition: all at once, if each is a single sample and their headers agree."""
         # A record's timestamp can be missing, or set by a producer whose clock runs ahead.
-        received = min(record.timestamp / 1000, time.time()) if (record.timestamp or 0) > 0 else time.time()
-        origin = Origin(record.topic, record.partition, record.offset, received, self._clusters[record.topic])
+        now, stamps = time.time(), np.array([record.timestamp for record in records], np.float64) / 1000
+        received = np.where(stamps > 0, np.minimum(stamps, now), now).tolist()
+        headers = [record.headers for record in records]
+        if headers.count(headers[0]) == len(headers) and (columns := rows.singles([each.value for each in records])):
+            with contextlib.suppress(BadInputError):
+                block = rows.Block(columns, [record.offset for record in records], received)
+                decoder.add(block, _with_header(self._origin(records[0], received[0]), records[0]))
+                return
+        for record, when in zip(records, received, strict=True):
+            self._decode_one(record, self._origin(record, when), decoder)
+
+    def _origin(self, record: ConsumerRecord, received: float) -> Origin:
+        return Origin(record.topic, record.partition, record.offset, received, self._clusters[record.topic])
+
+    def _decode_one(self, record: ConsumerRecord, origin: Origin, decoder: Decoder) -> None:
         try:
-            for key, value in record.headers:
-                if key == "cluster" and value:
-                    origin = origin._replace(cluster=fields.cluster_name(value.decode(errors="surrogateescape")))
+            origin = _with_header(origin, record)
             if record.value is None:
                 metrics.EVENTS.labels("other", "skipped").inc()
             elif len(record.value) > MAX_RECORD_BYTES:
@@ -116,6 +129,13 @@ class Intake:
         metrics.EVENTS.labels("other", "skipped").inc(decoded.skipped)
         metrics.EVENTS.labels("other", "rejected").inc(sum(fault.lost for fault in decoded.faults))
         return len(decoded.faults)
+
+
+def _with_header(origin: Origin, record: ConsumerRecord) -> Origin:
+    for key, value in record.headers:
+        if key == "cluster" and value:
+            origin = origin._replace(cluster=fields.cluster_name(value.decode(errors="surrogateescape")))
+    return origin
 
 
 async def _commit(consumer: AIOKafkaConsumer, committed: dict[TopicPartition, int]) -> dict[TopicPartition, int]:

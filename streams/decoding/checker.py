@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import itertools
 import math
 import re
 import zlib
@@ -14,9 +15,9 @@ from numpy.typing import NDArray
 from streams.cluster import quantities
 from streams.decoding import fields
 from streams.decoding.batch import BadInputError, Fault, Origin
-from streams.decoding.rows import CountRow
+from streams.decoding.rows import Block, CountRow
 from streams.windows.counters import MAX_CPU_SECONDS
-from streams.windows.samples import MAX_CORES, Counts, Floats, Indices, Source, coder, no_counts
+from streams.windows.samples import MAX_CORES, Counts, Floats, Indices, Samples, Source, coder, no_counts
 
 MAX_MEMORY_BYTES = 2**46
 # A container's first page is larger than this, so a smaller amount is in another unit.
@@ -25,6 +26,7 @@ MIN_MEMORY_BYTES = 4096
 _NAME = rf"[^\s/\x00-\x1f\x7f-\x9f\ud800-\udfff]{{1,{fields.MAX_NAME_LENGTH}}}"
 _FORMS = dict(zip(Source._fields, (_NAME, _NAME, _NAME, f"({_NAME}/{_NAME})?"), strict=True))
 _SOURCE = re.compile(" ".join(_FORMS.values()))
+_LONGEST_SOURCE = len(Source._fields) * 2 * fields.MAX_NAME_LENGTH
 _PLAIN = {int, float, type(None)}
 _TEXT = {str, type(None)}
 _USUAL_SUFFIXES = {suffix: float(quantities.parse(f"1{suffix}")) for suffix in ("", "n", "u", "m", "Ki", "Mi", "Gi")}
@@ -35,15 +37,47 @@ def _is_source(name: str) -> bool:
     return bool(_SOURCE.fullmatch(name))
 
 
+class Names:
+    """The distinct sources of some samples. Each is checked once."""
+
+    def __init__(self) -> None:
+        self.texts: list[str] = []
+        self.bad_codes: list[int] = []
+        self._codes = coder()
+
+    def codes(self, parts: list[list[str]]) -> NDArray[np.int32]:
+        names = map(" ".join, zip(*parts, strict=True))
+        codes = np.fromiter(map(self._codes.__getitem__, names), np.int32, len(parts[0]))
+        if new := list(itertools.islice(reversed(self._codes), len(self._codes) - len(self.texts)))[::-1]:
+            check = _is_source if max(map(len, new)) < _LONGEST_SOURCE else _SOURCE.fullmatch
+            self.bad_codes += (len(self.texts) + np.flatnonzero(~np.fromiter(map(check, new), bool))).tolist()
+            self.texts += new
+        return codes
+
+
 class Checker:
     """Converts columns, and notes the first thing wrong with each row."""
 
-    def __init__(self, columns: dict[str, list[Any]], origins: list[Origin], messages: Indices) -> None:
-        self._columns, self._origins, self._messages = columns, origins, messages
+    def __init__(
+        self, columns: dict[str, list[Any]], origins: list[Origin], lengths: Indices, blocks: dict[int, Block]
+    ) -> None:
+        """Each message has an origin and a number of rows. `blocks` are by the number of their message."""
+        self._columns, self._origins, self._blocks = columns, origins, blocks
+        self._lengths, self._starts = lengths, np.cumsum(lengths) - lengths
+        self._messages = np.repeat(np.arange(len(lengths)), lengths)
         self._reasons = coder()
-        self.verdicts = np.full(len(messages), self._reasons[""], np.int32)
+        self.verdicts = np.full(len(self._messages), self._reasons[""], np.int32)
+        """0 for a good row."""
 
-    def refuse(self, rows: NDArray[np.bool_], reason: str) -> None:
+    def samples(self, names: Names, last_rows: list[CountRow]) -> Samples:
+        """Refused rows too."""
+        codes, time, cores, memory = self._sources(names), self._times(), self._cores(), self._memory()
+        empty = np.isnan(cores) & np.isnan(memory)
+        empty[len(empty) - len(last_rows) :] = False
+        self._refuse(empty, "give `cpu`, `memory` or both")
+        return Samples(names.texts, codes, time, cores, memory, self._counts(last_rows))
+
+    def _refuse(self, rows: NDArray[np.bool_], reason: str) -> None:
         self.verdicts[rows & (self.verdicts == 0)] = self._reasons[reason]
 
     def _refuse_row(self, row: int, reason: str) -> None:
@@ -71,58 +105,54 @@ class Checker:
                 return np.fromiter(map(converted.__getitem__, values), np.float64, len(values))
         return np.array(self._each(values, convert, math.nan), np.float64)
 
-    def clusters(self) -> tuple[list[str], NDArray[np.int32]]:
-        named, codes = self._columns["cluster"], coder()
+    def clusters(self, codes: dict[str, int]) -> NDArray[np.int32]:
+        named = self._columns["cluster"]
         if named.count(named[0]) == len(named):
             with contextlib.suppress(BadInputError):
-                given = None if named[0] in (None, "") else fields.cluster_name(named[0])
-                defaults = [given] * len(self._origins) if given else [origin.cluster for origin in self._origins]
-                by_message = np.fromiter(map(codes.__getitem__, defaults), np.int32, len(defaults))
-                return list(codes), by_message[self._messages]
-        given_names = self._each(named, lambda name: None if name in (None, "") else fields.cluster_name(name), None)
-        pairs = zip(given_names, self._messages.tolist(), strict=True)
-        by_row = np.array([codes[name or self._origins[message].cluster] for name, message in pairs], np.int32)
-        return list(codes), by_row
+                if given := _cluster(named[0]):
+                    return np.full(len(named), codes[given], np.int32)
+                return np.array([codes[origin.cluster] for origin in self._origins], np.int32)[self._messages]
+        pairs = zip(self._each(named, _cluster, None), self._messages.tolist(), strict=True)
+        return np.array([codes[name or self._origins[message].cluster] for name, message in pairs], np.int32)
 
-    def sources(self) -> tuple[list[str], NDArray[np.int32]]:
+    def _sources(self, names: Names) -> NDArray[np.int32]:
         parts = [self._columns[field] for field in Source._fields]
         parts[-1] = ["" if workload is None else workload for workload in parts[-1]]
-        codes, count = coder(), len(self._messages)
         try:
-            rows = np.fromiter(map(codes.__getitem__, map(" ".join, zip(*parts, strict=True))), np.int32, count)
+            codes = names.codes(parts)
         except TypeError:
-            texts = [[part if type(part) is str else "/" for part in column] for column in parts]
-            rows = np.fromiter(map(codes.__getitem__, map(" ".join, zip(*texts, strict=True))), np.int32, count)
-        longest = len(Source._fields) * 2 * fields.MAX_NAME_LENGTH
-        check = _is_source if max(map(len, codes)) < longest else _SOURCE.fullmatch
-        for row in np.flatnonzero(~np.fromiter(map(check, codes), bool)[rows]).tolist():
+            codes = names.codes([[part if type(part) is str else "/" for part in column] for column in parts])
+        for row in np.flatnonzero(np.isin(codes, names.bad_codes)).tolist() if names.bad_codes else ():
             self._refuse_row(row, _name_fault([column[row] for column in parts]))
-        return list(codes), rows
+        return codes
 
-    def times(self) -> Floats:
+    def _times(self) -> Floats:
         time = self._numbers("time", fields.seconds)
         received = np.array([origin.time or math.inf for origin in self._origins])[self._messages]
-        self.refuse(np.isnan(time), fields.BAD_TIME)
-        self.refuse(time >= fields.LATEST, fields.TIME_TOO_LARGE)
-        self.refuse(time < fields.EARLIEST, fields.TIME_TOO_SMALL)
-        self.refuse(time > received + fields.MAX_AHEAD_SECONDS, fields.TIME_AHEAD)
+        for message, block in self._blocks.items():
+            if block.received:
+                received[self._starts[message] :][: self._lengths[message]] = block.received
+        self._refuse(np.isnan(time), fields.BAD_TIME)
+        self._refuse(time >= fields.LATEST, fields.TIME_TOO_LARGE)
+        self._refuse(time < fields.EARLIEST, fields.TIME_TOO_SMALL)
+        self._refuse(time > received + fields.MAX_AHEAD_SECONDS, fields.TIME_AHEAD)
         return time
 
-    def cores(self) -> Floats:
+    def _cores(self) -> Floats:
         cores = self._numbers("cpu", functools.partial(_quantity, "cpu"))
-        self.refuse(cores < 0, "`cpu` is negative; give cores from 0 up")
-        self.refuse(cores > MAX_CORES, f"`cpu` is over {MAX_CORES:,} cores; give cores (0.25) or a quantity (250m)")
+        self._refuse(cores < 0, "`cpu` is negative; give cores from 0 up")
+        self._refuse(cores > MAX_CORES, f"`cpu` is over {MAX_CORES:,} cores; give cores (0.25) or a quantity (250m)")
         return cores
 
-    def memory(self) -> Floats:
+    def _memory(self) -> Floats:
         size = self._numbers("memory", functools.partial(_quantity, "memory"))
-        self.refuse(size < 0, "`memory` is negative; give bytes from 0 up")
-        self.refuse(size > MAX_MEMORY_BYTES, "`memory` is over 64Ti; give bytes (268435456) or a quantity (256Mi)")
+        self._refuse(size < 0, "`memory` is negative; give bytes from 0 up")
+        self._refuse(size > MAX_MEMORY_BYTES, "`memory` is over 64Ti; give bytes (268435456) or a quantity (256Mi)")
         too_small = (size > 0) & (size < MIN_MEMORY_BYTES)
-        self.refuse(too_small, "`memory` is under 4Ki, so it is not in bytes; give bytes or a quantity (256Mi)")
+        self._refuse(too_small, "`memory` is under 4Ki, so it is not in bytes; give bytes or a quantity (256Mi)")
         return size
 
-    def counts(self, last_rows: list[CountRow]) -> Counts | None:
+    def _counts(self, last_rows: list[CountRow]) -> Counts | None:
         if not last_rows:
             return None
         counts = no_counts(len(self._messages))
@@ -131,23 +161,28 @@ class Checker:
         counts["run"][-len(runs) :] = list(map(digests.__getitem__, runs))
         counts["cpu_seconds"][-len(runs) :] = [row.cpu_seconds for row in last_rows]
         wrong = (counts["cpu_seconds"] < 0) | (counts["cpu_seconds"] > MAX_CPU_SECONDS)
-        self.refuse(wrong, "the CPU counter is negative or absurdly large; give seconds since the container started")
+        self._refuse(wrong, "the CPU counter is negative or absurdly large; give seconds since the container started")
         return counts
 
-    def faults(self, clusters: list[str], cluster_codes: NDArray[np.int32], blocks: set[int]) -> list[Fault]:
-        """One for each message, or in a block for each line."""
+    def faults(self, clusters: list[str], cluster_codes: NDArray[np.int32]) -> list[Fault]:
+        """One for each message, or in a block for each row."""
         bad, reasons = np.flatnonzero(self.verdicts), list(self._reasons)
-        in_block = np.isin(self._messages[bad], list(blocks))
-        _, firsts, counts = np.unique(np.where(in_block, -1 - bad, self._messages[bad]), True, return_counts=True)
+        units = np.where(np.isin(self._messages[bad], list(self._blocks)), bad, self._starts[self._messages[bad]])
+        _, firsts, counts = np.unique(units, return_index=True, return_counts=True)
         faults = []
         for row, count in zip(bad[firsts].tolist(), counts.tolist(), strict=True):
             message = int(self._messages[row])
-            start, end = np.searchsorted(self._messages, [message, message + 1]).tolist()
-            origin, place = self._origins[message], f"row {row - start + 1}: " if end - start > 1 else ""
-            if message in blocks:
-                origin, place = origin._replace(offset=(origin.offset or 0) + row - start), ""
+            origin, index = self._origins[message], row - int(self._starts[message])
+            place = f"row {index + 1}: " if self._lengths[message] > 1 else ""
+            if block := self._blocks.get(message):
+                received = block.received[index] if block.received else None
+                origin, place = origin._replace(offset=block.offsets[index], time=received), ""
             faults.append(Fault(origin, clusters[cluster_codes[row]], place + reasons[self.verdicts[row]], count))
         return faults
+
+
+def _cluster(name: object) -> str | None:
+    return None if name in (None, "") else fields.cluster_name(name)
 
 
 def _quantity(field: str, value: object) -> float:

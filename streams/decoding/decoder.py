@@ -13,7 +13,6 @@ from streams.decoding import cadvisor, fields, objects, otlp, pod_metrics, rows,
 from streams.decoding.batch import BadInputError, Batch, Fault, Origin
 from streams.decoding.shapes import Shape
 
-_BRACKET = ord("[")
 _LINE_PROTOCOL = re.compile(rb"\w{1,200},\w{1,200}=")
 _UNKNOWN = "neither a sample (no `pod`), a Kubernetes object (no `kind`), nor the message of a known producer"
 _SAMPLE_READERS = {
@@ -45,14 +44,6 @@ class Decoder:
         return len(self._samples)
 
     def add_record(self, value: bytes, origin: Origin) -> None:
-        # One sample a record is the costliest input, so what looks like it is spared the dictionary.
-        if _BRACKET not in value and value.find(b'"name"') < 0:
-            try:
-                if (row := rows.JSON.decode(value)).pod:
-                    self._samples.add_row(row, origin)
-                    return
-            except (ValueError, RecursionError):
-                pass
         try:
             message = orjson.loads(value)
         except orjson.JSONDecodeError as error:
@@ -63,7 +54,7 @@ class Decoder:
             else:
                 self.refuse(origin, f"not valid JSON in UTF-8 ({error.msg}, at character {error.pos + 1})")
         else:
-            self.add(message, origin)
+            (self._add_message if type(message) is dict else self.add)(message, origin)
 
     def add(self, message: Any, origin: Origin) -> None:
         """A parsed message, an array of them, or what else `files.messages` yields."""

@@ -1,7 +1,6 @@
 """Samples as they were given. Any field may hold anything until `checker` has checked it."""
 
-import operator
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import msgspec
@@ -26,19 +25,53 @@ class CountRow(Row, gc=False):
     """Anything that differs between two lives of the container."""
 
 
+class _Single(msgspec.Struct, gc=False):
+    """A message of one sample in kubetide's own form. Any other fails to decode, early."""
+
+    pod: str
+    cluster: str | None = None
+    time: float | str | None = None
+    namespace: str | None = None
+    container: str | None = None
+    workload: str | None = None
+    cpu: float | str | None = None
+    memory: float | str | None = None
+
+
 class Block(msgspec.Struct):
-    """Consecutive lines of a file, each of one sample, as columns."""
+    """Lines or records of one sample each, as columns. They are the costliest input, so they share one `Origin`."""
 
     columns: dict[str, list[Any]]
+    offsets: Sequence[int]
+    received: Sequence[float] = ()
+    """Each one's `Origin.time`, if it has any."""
 
 
-BLOCK_LINES = 500
+BLOCK_LINES = 1000
 FIELDS = Row.__struct_fields__
-JSON = msgspec.json.Decoder(Row)
+_decode_single = msgspec.json.Decoder(_Single).decode
 
 
-def as_columns(rows: Sequence[Row]) -> dict[str, list[Any]]:
-    return {field: list(map(operator.attrgetter(field), rows)) for field in FIELDS}
+def singles(values: Iterable[Any]) -> dict[str, list[Any]] | None:
+    """Columns, if every value is the JSON of one sample."""
+    try:
+        return as_columns(list(map(_decode_single, values)))
+    except (ValueError, TypeError, RecursionError):
+        return None
+
+
+def as_columns(rows: Sequence[Row | _Single]) -> dict[str, list[Any]]:
+    # Spelled out, because the interpreter reads a named attribute three times as fast as `getattr` does.
+    return {
+        "cluster": [row.cluster for row in rows],
+        "time": [row.time for row in rows],
+        "namespace": [row.namespace for row in rows],
+        "pod": [row.pod for row in rows],
+        "container": [row.container for row in rows],
+        "workload": [row.workload for row in rows],
+        "cpu": [row.cpu for row in rows],
+        "memory": [row.memory for row in rows],
+    }
 
 
 def compact(given: dict[str, list[Any]]) -> dict[str, Any]:

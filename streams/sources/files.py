@@ -173,20 +173,11 @@ def _json_lines(lines: Iterator[str], alone: bool) -> Iterator[Line]:
     number = 1
     for first in lines:
         some = [first, *itertools.islice(lines, rows.BLOCK_LINES - 1 if len(first) < _SAMPLE_CHARACTERS else 0)]
-        block = _block(some)
-        yield from [(number, block)] if block else _one_by_one(some, number, alone)
+        if columns := rows.singles(some):
+            yield number, rows.Block(columns, range(number, number + len(some)))
+        else:
+            yield from _one_by_one(some, number, alone)
         number += len(some)
-
-
-def _block(lines: list[str]) -> rows.Block | None:
-    """None unless every line is one of kubetide's single samples."""
-    if "[" in lines[0] or '"name"' in lines[0] or "[" in (text := "".join(lines)):
-        return None
-    try:
-        columns = rows.as_columns(rows.JSON.decode_lines(text))
-    except (ValueError, RecursionError):
-        return None
-    return rows.Block(columns) if len(columns["pod"]) == len(lines) and all(columns["pod"]) else None
 
 
 def _one_by_one(lines: list[str], first_number: int, alone: bool) -> Iterator[Line]:

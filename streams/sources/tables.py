@@ -54,10 +54,9 @@ def rows(lines: Iterator[str], header: Header) -> Iterator[tuple[int, Any]]:
 
 def _block(numbered: list[tuple[int, list[str]]], names: list[str]) -> Block | None:
     """None unless every line is a plain row."""
-    if numbered[-1][0] - numbered[0][0] >= len(numbered):
-        return None
+    lines, table = zip(*numbered, strict=True)
     try:
-        cells = dict(zip(names, zip(*[cells for _, cells in numbered], strict=True), strict=True))
+        cells = dict(zip(names, zip(*table, strict=True), strict=True))
         columns: dict[str, list[Any]] = {
             field: _amounts(field, cells[field]) if field in _AMOUNTS else list(map(str.strip, cells[field]))
             for field in FIELDS
@@ -66,7 +65,7 @@ def _block(numbered: list[tuple[int, list[str]]], names: list[str]) -> Block | N
     except ValueError:
         return None
     odd_times = {"", "time"} & set(map(str.lower, set(columns["time"])))
-    return None if odd_times or "#" in "".join(cells[names[0]]) or not names[-1] else Block(columns)
+    return None if odd_times or "#" in "".join(cells[names[0]]) or not names[-1] else Block(columns, lines)
 
 
 def _amounts(field: str, cells: tuple[str, ...]) -> list[Any]:

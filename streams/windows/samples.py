@@ -3,7 +3,7 @@
 import itertools
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -59,12 +59,17 @@ class Samples:
     def joined(cls, parts: Sequence["Samples"]) -> "Samples":
         codes = coder()
         recoded = [np.fromiter(map(codes.__getitem__, part.names), np.int32)[part.codes] for part in parts]
+        return cls.stacked(list(codes), [replace(part, codes=new) for part, new in zip(parts, recoded, strict=True)])
+
+    @classmethod
+    def stacked(cls, names: list[str], parts: Sequence["Samples"]) -> "Samples":
+        """Of parts whose codes all refer to these names."""
         columns = zip(*((part.time, part.cpu_cores, part.memory_bytes) for part in parts), strict=True)
         time, cpu_cores, memory_bytes = map(np.concatenate, columns)
         counts = None
         if any(part.counts is not None for part in parts):
             counts = np.concatenate([no_counts(len(part)) if part.counts is None else part.counts for part in parts])
-        return cls(list(codes), np.concatenate(recoded), time, cpu_cores, memory_bytes, counts)
+        return cls(names, np.concatenate([part.codes for part in parts]), time, cpu_cores, memory_bytes, counts)
 
     def __len__(self) -> int:
         return len(self.codes)
