@@ -57,7 +57,7 @@ def backfill(
                 if time.monotonic() > reported + _PROGRESS_SECONDS:
                     print(f"{history.done:4.0%} read, {counted(count, 'sample')}", file=sys.stderr)
                     reported = time.monotonic()
-        print(f"Loaded {counted(count, 'sample')} from the last {days:g} days.", file=sys.stderr)
+        print(f"Loaded {counted(count, 'sample')}, of {days:g} days.", file=sys.stderr)
         if history.unowned:
             print(
                 f"`kube_pod_owner` (kube-state-metrics) is missing for {counted(len(history.unowned), 'pod')}, "

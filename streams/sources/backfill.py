@@ -4,7 +4,6 @@ It reads the stored points. `rate` over a window that suits any scrape interval 
 query would go on repeating a dead container.
 """
 
-import asyncio
 import itertools
 import json
 import re
@@ -89,11 +88,10 @@ class Backfill:
         containers = self._selector(within, 'container!=""', f'container!="{cadvisor.SANDBOX}"', 'pod!=""')
         # Prometheus 3 leaves out the first instant of a range.
         seconds = end - start + 1
-        cpu, memory, owners = await asyncio.gather(
-            self._prometheus.query(f"{cadvisor.CPU}{containers}[{seconds + MAX_GAP_SECONDS}s]", end),
-            self._prometheus.query(f"{cadvisor.MEMORY}{containers}[{seconds}s]", end),
-            past_owners.workloads(self._prometheus, f"{self._selector(within)}[{seconds + 2 * HOUR}s]", end + HOUR),
-        )
+        cpu = await self._prometheus.query(f"{cadvisor.CPU}{containers}[{seconds + MAX_GAP_SECONDS}s]", end)
+        memory = await self._prometheus.query(f"{cadvisor.MEMORY}{containers}[{seconds}s]", end)
+        around = f"{self._selector(within)}[{seconds + 2 * HOUR}s]"
+        owners = await past_owners.workloads(self._prometheus, around, end + HOUR)
         codes = coder()
 
         def row(labels: dict[str, str]) -> int:
@@ -126,7 +124,7 @@ class Backfill:
 def _points(found: list[Series], start: int, end: int) -> tuple[Indices, Floats, Floats]:
     """The series, the time since `start` and the value of each point that is a number."""
     flat = itertools.chain.from_iterable
-    time, values = np.fromiter(flat(flat(series.values for series in found)), np.float64).reshape(-1, 2).T
+    time, values = np.fromiter(map(float, flat(flat(series.values for series in found))), np.float64).reshape(-1, 2).T
     lines = np.repeat(np.arange(len(found)), np.array([len(series.values) for series in found], np.intp))
     kept = (time >= start) & (time < end) & np.isfinite(values) & (values >= 0)
     return lines[kept], time[kept] - start, values[kept]

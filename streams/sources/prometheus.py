@@ -32,7 +32,7 @@ class TooLargeError(SourceError):
 
 class Series(msgspec.Struct):
     metric: dict[str, str]
-    values: list[tuple[float, float]] = []
+    values: list[tuple[float, str]] = []
 
 
 class _Result(msgspec.Struct):
@@ -87,7 +87,7 @@ class Prometheus:
 
     def _decoded(self, body: bytearray, shape: type[_Answer[T]]) -> T:
         try:
-            answer = msgspec.json.decode(body, type=shape, strict=False)  # values come as text
+            answer = msgspec.json.decode(body, type=shape)
         except ValueError:
             raise SourceError(f"{self._name} does not answer as Prometheus does; check the address") from None
         for warning in set(answer.warnings) - self._warnings:

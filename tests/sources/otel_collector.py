@@ -1,0 +1,80 @@
+"""Runs a real OpenTelemetry Collector under the examples in deploy/producers, with Kafka, an API server and a worker.
+
+Outside CI, since the Collector takes minutes to build: python -m tests.sources.otel_collector PATH_OF_THE_COLLECTOR
+"""
+
+import contextlib
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import yaml
+
+from tests import builders
+from tests.builders import GIB, stamp
+from tests.control_plane import control_plane
+from tests.harness import ROOT
+from tests.kafka import Kafka, until
+from tests.service import Service
+from tests.sources.stand_ins import serving
+from tests.sources.test_collect import workload
+
+
+def kubelet(_):
+    now = {"time": stamp(time.time())}
+    cpu = now | {"usageNanoCores": 1_500_000_000, "usageCoreNanoSeconds": int(time.monotonic() * 1.5e9)}
+    usage = {"startTime": stamp(builders.START), "cpu": cpu, "memory": now | {"workingSetBytes": 2 * GIB}}
+    pod = usage | {
+        "podRef": {"name": "cart-0", "namespace": "shop", "uid": "u"},
+        "containers": [usage | {"name": "app"}],
+    }
+    return 200, {"node": usage | {"nodeName": "n1"}, "pods": [pod]}
+
+
+def run(program, folder, cleanup):
+    plane = cleanup.enter_context(control_plane(folder))
+    plane.create(*yaml.safe_load_all((ROOT / "deploy/rbac.yaml").read_text()))
+    plane.create(builders.manifest("Namespace", "shop", None), builders.node("n1"), *workload("cart"))
+    service = cleanup.enter_context(Service(cleanup.enter_context(Kafka(folder / "kafka").format()).address, folder))
+    service.prefix = "kubetide"
+    service.worker().ready()
+    kubeconfig = plane.kubeconfig(plane.token_for("kubetide", "kubetide-collector"))
+    variables = {
+        "KAFKA_BROKER": service.address,
+        "CLUSTER_NAME": "eu1",
+        "NODE_IP": "127.0.0.1",
+        "KUBECONFIG": kubeconfig,
+    }
+    port = cleanup.enter_context(serving(kubelet))
+    # Only the way to sign in differs from the examples, since this is not a pod.
+    for example, changes in {
+        "otel-usage": ["kubeletstats::auth_type=none", f"kubeletstats::endpoint=http://127.0.0.1:{port}"],
+        "otel-objects": [f"k8sobjects/{mode}::auth_type=kubeConfig" for mode in ("watch", "pull")],
+    }.items():
+        options = [f"--set=receivers::{change}" for change in changes] + [
+            "--set=service::telemetry::metrics::level=none"
+        ]
+        command = [program, f"--config={ROOT}/deploy/producers/{example}.yaml", *options]
+        cleanup.callback(subprocess.Popen(command, env=os.environ | variables).kill)
+
+    def advice():
+        return {message["workload"]["name"]: message for message in service.latest("resources").values()}
+
+    cart = until(lambda: (found := advice().get("cart")) and found["containers"][0]["target"] and found, 150, "advice")
+    target = cart["containers"][0]["target"]
+    assert cart["cluster"] == "eu1" and target["memory_bytes"] >= 2 * GIB, cart
+    plane.create(*(later := workload("later")))
+    until(lambda: "later" in advice(), what="a creation")
+    plane.delete(*later)
+    until(lambda: "later" not in advice(), what="a deletion")
+    assert not service.messages("rejected")
+    counts = {topic: len(service.records(topic)) for topic in ("metrics", "objects")}
+    print(f"Records: {counts}, none rejected. Advice for 1.5 cores and 2Gi: {cart['containers']}")
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as temporary, contextlib.ExitStack() as stack:
+        run(sys.argv[1], Path(temporary), stack)

@@ -1,0 +1,71 @@
+"""What `send` makes of files: records that fit a broker, and hold what `analyze` reads in the same files."""
+
+import gzip
+
+import numpy as np
+import pytest
+
+from streams.broker import records
+from streams.decoding.batch import Origin
+from streams.engine.replay import Recording
+from streams.settings import Settings
+from streams.sources import files
+from streams.sources.outgoing import Outgoing
+from tests import producers
+from tests.builders import HOUR, START, deployment, node
+from tests.harness import write_events
+from tests.producers import encoded, otlp, otlp_logs, protobuf
+
+(SCRAPE,) = producers.readings([f"cart-{number}" for number in range(200)], [START])
+LOGS = otlp_logs(START + HOUR, deployment("cart"))
+LIMIT = 8000
+ROWS = producers.native(SCRAPE)
+
+
+def lines(messages):
+    return b"\n".join(map(encoded, messages))
+
+
+def framed(*values):
+    return b"".join(len(value).to_bytes(4) + value for value in values)
+
+
+CONTENTS = {
+    "single samples": lambda: lines(ROWS),
+    "columns": lambda: lines(producers.columns(SCRAPE)),
+    "csv": lambda: "\n".join(",".join(map(str, row)) for row in [ROWS[0], *map(dict.values, ROWS)]).encode(),
+    "adapter": lambda: lines(producers.adapter(SCRAPE)),
+    "Telegraf batch": lambda: lines([{"metrics": producers.telegraf(SCRAPE)}]),
+    "PodMetricsList": lambda: lines(producers.pod_metrics(SCRAPE)),
+    "OTLP JSON": lambda: lines([*otlp(SCRAPE, totals=False), LOGS]),
+    "OTLP protobuf": lambda: protobuf(otlp(SCRAPE, totals=False)[0]),
+    "OTLP protobuf, framed": lambda: gzip.compress(framed(protobuf(otlp(SCRAPE, totals=False)[0]), protobuf(LOGS))),
+}
+
+
+def contents(messages):
+    recording = Recording(((Origin("test"), message) for message in messages), Settings(), 0)
+    assert not recording.faults
+    samples, sightings = recording.batches[0].samples, recording.batches[0].sightings
+    amounts = np.nan_to_num([samples.cpu_cores, samples.memory_bytes]).tolist()
+    return sorted(zip([samples.names[code] for code in samples.codes], samples.time, *amounts, strict=True)), sightings
+
+
+@pytest.mark.parametrize("form", CONTENTS)
+def test_every_format_is_split_to_fit_and_dates_the_undated(tmp_path, monkeypatch, form):
+    (tmp_path / "usage").write_bytes(CONTENTS[form]())
+    names = [str(write_events(tmp_path / "objects", [node("n1")])), str(tmp_path / "usage")]
+    monkeypatch.setattr(records, "MAX_VALUE_BYTES", LIMIT)
+    sent = list(records.records(Outgoing(names, wall_clock=0)))
+    assert max(len(value) for *_, value in sent) <= LIMIT and len(sent) < len(SCRAPE)
+    assert all((topic == "objects") == (b'"uid"' in value) for topic, _, value in sent)
+    samples, sightings = contents(value for *_, value in sent)
+    assert (samples, sightings) == contents(message for name in names for _, message in files.messages(name))
+    assert len(samples) >= len(SCRAPE) and sightings[0].time == START
+    assert (b'"time":%d' % START) in sent[-1][2]
+
+
+def test_protobuf_that_is_cut_short_is_refused(tmp_path):
+    (tmp_path / "usage").write_bytes(framed(protobuf(LOGS))[:-1])
+    with pytest.raises(files.UnreadableError, match="record 1 of the protobuf is cut short"):
+        list(files.messages(str(tmp_path / "usage")))
