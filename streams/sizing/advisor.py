@@ -39,6 +39,7 @@ class Sizing:
         self._outlook = Outlook(self._usage)
         self._roster = Roster(sizing)
         self._dossiers = Dossiers(self._usage, self._outlook, replicas, resources)
+        self._charts = Charts(self._usage)
         self._board = Board()
         self._times: Floats = np.zeros(0)
         """This and the next are by line of the roster: the newest event, and the live count last put on the board."""
@@ -63,6 +64,7 @@ class Sizing:
         fit_end = usage.fit_span[1]
         usage.follow(history)
         self._dossiers.follow(history)
+        self._charts.follow(history)
         self._touched.update(np.flatnonzero(usage.revised < UNREVISED).tolist())
         last = last_samples(history, usage.series_count)
         refit = fit_end != usage.fit_span[1] or usage.revised.min(initial=UNREVISED) < fit_end
@@ -110,11 +112,11 @@ class Sizing:
         due |= self._moved(view, survey, self._outlook.advance())
         times, live = roster.times(last), self._live_counts(view)
         lines = self._lines_to_answer(view, due, (times > self._times).tolist(), last)
-        cases, charts = [(roster.cases[roster.keys[line]], float(times[line])) for line in lines], Charts(usage)
+        cases = [(roster.cases[roster.keys[line]], float(times[line])) for line in lines]
         for line, evidence in zip(lines, self._dossiers.of(history, survey, cases), strict=True):
             key, count = roster.keys[line], int(live[line])
             self._board.put(
-                key, messages.answer(view.cluster, evidence, count, charts, self._crane, self._upstream_requests)
+                key, messages.answer(view.cluster, evidence, count, self._charts, self._crane, self._upstream_requests)
             )
             self._answered[key], self._live[line] = (evidence.case, self._moment(key, last)), count
             self._watch(evidence)
@@ -130,10 +132,12 @@ class Sizing:
         differs = (outline != old).any(axis=1) if outline.shape == old.shape else np.ones(len(outline), bool)
         sustained, self._outline = survey.sustained_pod_millicores.tolist(), outline
         series = {*refitted, *np.flatnonzero(differs).tolist()}
-        series.update(number for number, alarm in self._alarms.items() if sustained[number] > alarm)
+        if not view.settled:
+            series.update(number for number, alarm in self._alarms.items() if sustained[number] > alarm)
         if view.settled or (self._upstream and view.exact):
             series, self._touched = series | self._touched, set()
-        return {owners[number] for number in series if number in owners} | (self._restless if view.exact else set())
+        due = {owners[number] for number in series if number in owners}
+        return due | self._restless if view.exact and not view.settled else due
 
     def _lines_to_answer(self, view: View, due: set[WorkloadKey], fresh: list[bool], last: Floats) -> list[int]:
         lines, self._waiting = [], []

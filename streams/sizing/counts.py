@@ -53,11 +53,12 @@ class Bounds:
         if hpa:
             floors.append((hpa.min_replicas, "HPA minReplicas"))
             ceilings.append((max(hpa.max_replicas or MAX_REPLICAS, 1), "HPA maxReplicas"))
-        elif cautious and not rules.min_replicas:
-            # Members of a StatefulSet hold shards or votes, which usage does not show.
-            floors.append(
-                (current, "StatefulSet") if subject.key.kind == "StatefulSet" else (min(current, 2), "redundancy")
-            )
+        elif cautious and subject.key.kind == "StatefulSet" and not (rules.min_replicas or rules.max_replicas):
+            # Its members hold shards or votes, which usage does not show: it is unsafe to add one, or to take one away.
+            floors.append((current, "StatefulSet"))
+            ceilings.append((current, "StatefulSet"))
+        if cautious and not (hpa or rules.min_replicas):
+            floors.append((min(current, 2), "redundancy"))
         if hold:
             floors.append((current, hold))
         self.least, self._least_name = max(floors, key=lambda floor: floor[0])
@@ -122,7 +123,7 @@ def count(evidence: Evidence, cpu_targets: dict[str, int], settings: CraneSettin
     if evidence.pool:
         hpa = crane.hpa(evidence.pool, uncapped, request, subject, settings)
     else:
-        hpa = _hpa(subject, demand, week, peak)
+        hpa = None if doubt or bounds.least >= bounds.most else _hpa(subject, demand, week, peak)
     return Count(reason, target, uncapped, capped_by, needs, schedule, hpa, live_bounds, passing or bool(doubt))
 
 

@@ -95,7 +95,7 @@ class Crane:
     def pools(self, history: History, groups: Sequence[tuple[tuple[int, ...], tuple[int, ...]]]) -> list[Pool]:
         """Each group is the series that count for CPU, then those for memory."""
         end, midnight, found = int(history.newest // MINUTE) + 1, self._day * DAY_MINUTES, []
-        span = min(2 * WEEK_MINUTES, (self._usage.hour - self._usage.first_hour - 24) * 60)
+        span = min(2 * WEEK_MINUTES, (self._usage.window_hours - 24) * 60)
         for at in range(0, len(groups), _WORKLOADS_AT_ONCE):
             cpu, memory = zip(*groups[at : at + _WORKLOADS_AT_ONCE], strict=True)
             if unknown := [group for group in cpu if group not in self._forecasts]:

@@ -55,7 +55,9 @@ class Dossiers:
         known = survey.facts([series for case in cases for series in case.series.values()])
         bases = [estimates.basis(case.subject, series) for case in cases for series in case.series.values()]
         self._levels |= estimates.cpu_levels(usage, [basis for basis in bases if basis not in self._levels])
-        members = [tuple(_with_kills_from(m, usage.first_hour * HOUR) for m in case.subject.members) for case in cases]
+        members = [
+            tuple(_with_kills_from(m, history.first_hour * HOUR) for m in case.subject.members) for case in cases
+        ]
         countable = [case for case in cases if case.counted]
         groups = {case.subject.key: group for case in countable if (group := case.group("memory"))}
         totals = Groups(list(groups.values())).total(usage.window(MEMORY))

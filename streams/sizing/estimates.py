@@ -56,13 +56,16 @@ def basis(subject: Subject, series: int) -> Basis:
 def cpu_levels(usage: Usage, bases: Sequence[Basis]) -> dict[Basis, CpuLevel]:
     levels: dict[Basis, CpuLevel] = {}
     span = usage.fit_span
+    if span[0] == span[1]:
+        return dict.fromkeys(bases, CpuLevel())
     for at in range(0, len(bases), _SERIES_AT_ONCE):
         some = bases[at : at + _SERIES_AT_ONCE]
         series = [each.series for each in some]
         cpu, pods = usage.slots(CPU, *span)[series], np.fmax(usage.slots(PODS, *span)[series], 0)
         shared = np.where(np.array([each.per_pod for each in some])[:, None], np.maximum(pods, 1), np.float32(1))
         found = Distribution(cpu / shared, half_life_days=3)
-        cheapest = found.cheapest(np.array([each.headroom.shortfall_price for each in some]))
+        cheapest = found.cheapest(np.array([each.headroom.request_price for each in some]), negligible=0.003)
+        cheapest *= [each.headroom.outlier_margin / each.headroom.cpu_margin for each in some]
         usual_pods = np.maximum(pods.sum(axis=1, dtype=np.float64) / np.maximum(np.count_nonzero(pods, axis=1), 1), 1)
         columns = [np.maximum(cheapest, found.quantile(0.75)), found.quantile(0.5), found.quantile(0.999), usual_pods]
         levels |= {each: CpuLevel(*line) for each, line in zip(some, np.array(columns).T.tolist(), strict=True)}
@@ -111,7 +114,7 @@ def estimate(member: Member, facts: Facts, cpu: CpuNeed, headroom: Headroom, now
         wanted["cpu"] = need, min(cpu.median, cpu.need), max(cpu.peak * headroom.cpu_margin, 1.5 * need)
     if facts.memory_peak_bytes or member.kills:
         need = _memory_need(member, facts, headroom, now)
-        wanted["memory"] = need, need / headroom.memory_margin, 1.5 * need
+        wanted["memory"] = need, max(need / headroom.memory_margin, facts.memory_peak_bytes), 1.5 * need
     target, lower, upper = (
         {name: rounded(name, max(values[place], _LEAST[name])) for name, values in wanted.items()} for place in range(3)
     )
@@ -119,9 +122,9 @@ def estimate(member: Member, facts: Facts, cpu: CpuNeed, headroom: Headroom, now
 
 
 def _memory_need(member: Member, facts: Facts, headroom: Headroom, now: float) -> float:
-    # A peak that was reached within the last day is the likelier to be passed.
-    margin = headroom.memory_margin
-    need = max(facts.memory_peak_bytes * (margin - 0.02), facts.memory_day_peak_bytes * (margin + 0.05))
+    need = max(
+        facts.memory_peak_bytes * headroom.outlier_margin, facts.memory_usual_peak_bytes * headroom.memory_margin
+    )
     if limit := member.limits.get("memory"):
         need = max(need, facts.memory_peak_bytes * LIMIT_MARGIN * min(member.requests.get("memory", limit) / limit, 1))
     for kill in member.kills:

@@ -12,8 +12,6 @@ from streams.units import HOUR, MINUTE
 from streams.windows.hour import Grid, Mask
 from streams.windows.samples import Floats, Indices
 
-_RECENT_SLOTS = 2 * SLOTS_PER_HOUR
-
 
 class Facts(NamedTuple):
     series: int = -1
@@ -27,7 +25,7 @@ class Facts(NamedTuple):
     pods: int = 0
     """How many reported CPU in the last quarter of an hour of samples."""
     sustained_millicores: float = 0
-    """The higher median of the last two hours of samples, for all pods together."""
+    """The median of the last hour of samples, for all pods together."""
     sustained_pod_millicores: float = 0
     """The same for the average pod."""
     skew: float = 1
@@ -36,8 +34,8 @@ class Facts(NamedTuple):
     memory_peak_bytes: float = 0
     """Of any one pod."""
     memory_peak_time: float = 0
-    memory_day_peak_bytes: float = 0
-    """The same in the last day of samples."""
+    memory_usual_peak_bytes: float = 0
+    """The highest that was reached on two days, or within the last one."""
 
     @property
     def thin(self) -> set[str]:
@@ -58,11 +56,10 @@ class Survey:
         minute = slot * 5 + np.frexp(bits & -bits)[1] - 1
         since = np.where(bits > 0, (usage.first_hour + with_cpu.argmax(axis=1)) * HOUR + minute * MINUTE, 0)
 
-        newest = np.maximum(last // SLOT_SECONDS - usage.first_hour * SLOTS_PER_HOUR, _RECENT_SLOTS).astype(np.intp)
-        recent = lines[:, None], newest[:, None] + np.arange(1 - _RECENT_SLOTS, 1)
+        newest = np.maximum(last // SLOT_SECONDS - usage.first_hour * SLOTS_PER_HOUR, SLOTS_PER_HOUR).astype(np.intp)
+        recent = lines[:, None], newest[:, None] + np.arange(1 - SLOTS_PER_HOUR, 1)
         cpu, pods = usage.window(planes.CPU)[recent], np.fmax(usage.window(planes.PODS)[recent], 0)
-        by_hour = np.array([cpu, cpu / np.maximum(pods, 1)]).reshape(2, -1, 2, SLOTS_PER_HOUR)
-        self.sustained_millicores, self.sustained_pod_millicores = medians(by_hour).max(axis=2)
+        self.sustained_millicores, self.sustained_pod_millicores = medians(np.array([cpu, cpu / np.maximum(pods, 1)]))
         self.pods = pods[:, -3:].max(axis=1).astype(np.intp)
         self.cpu_thin = _thin(with_cpu, usage.window(planes.CPU))
         self.memory_thin = _thin(with_memory, usage.window(planes.MEMORY))
@@ -82,6 +79,7 @@ class Survey:
         hour = peaks.argmax(axis=1)
         minute = np.fmax(usage.hours(planes.PEAK_MINUTE)[series, hour], 0).astype(np.float64)
         last_day = np.cumsum(peaks[:, ::-1] > 0, axis=1)[:, ::-1] <= 24
+        other_days = abs(np.arange(peaks.shape[1]) - hour[:, None]) > 12
         busiest, average = (np.nansum(usage.hours(p)[series, -168:], axis=1) for p in (planes.BUSIEST, planes.AVERAGE))
         columns = (
             series,
@@ -97,7 +95,7 @@ class Survey:
             np.fmax.reduce(usage.hours(planes.STARTUP_PEAK)[series], axis=1, initial=0),
             self.memory_peak_bytes[series],
             (usage.first_hour + hour) * HOUR + minute * MINUTE,
-            (peaks * last_day).max(axis=1),
+            (peaks * (last_day | other_days)).max(axis=1),
         )
         return {line[0]: Facts(*line) for line in zip(*(column.tolist() for column in columns), strict=True)}
 

@@ -20,6 +20,8 @@ UNBORN = -1
 _RECENT_SLOTS = 6 * SLOTS_PER_HOUR
 _LEAST_RATED_SLOTS = 3 * SLOTS_PER_HOUR
 _HOUR_PEAK = 2
+UNRATED = np.arange(FORECASTS) == _HOUR_PEAK
+"""The weights until there is a record."""
 # A forecast whose loss is 7% above the best one's gets half its weight.
 _SHARPNESS = 10
 # What happened once may repeat only up to this many times the runner-up.
@@ -96,7 +98,7 @@ def fit(said: Grid, actual: Grid, quantile: Floats) -> Model:
     loss = (quantile * short + (1 - quantile) * spare) / np.maximum(count, 1) + 1e-3
     weights = np.ascontiguousarray(((loss.min(axis=0) / loss) ** _SHARPNESS).T)
     unrated = count < _LEAST_RATED_SLOTS
-    weights[unrated], margins[:, unrated] = np.arange(FORECASTS) == _HOUR_PEAK, 0
+    weights[unrated], margins[:, unrated] = UNRATED, 0
     weights /= weights.sum(axis=1, keepdims=True)
     shares, margin = weights.astype(np.float32), (weights * np.ascontiguousarray(margins.T)).sum(axis=1)
     blended = actual - blend(said, shares)

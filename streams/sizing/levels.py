@@ -6,9 +6,6 @@ from streams.sizing.usage import SLOTS_PER_DAY
 from streams.windows.hour import Grid
 from streams.windows.samples import Floats
 
-# A shortfall below this share of demand is not worth buying off.
-_NEGLIGIBLE = 0.003
-
 
 class Distribution:
     """Of each line of a grid. Age counts only the slots that have a reading, so a gap makes nothing older."""
@@ -28,14 +25,14 @@ class Distribution:
         place = np.count_nonzero(self._above < 1 - np.reshape(share, (-1, 1)), axis=1)
         return np.asarray(self._values[self._lines, np.minimum(place, self._values.shape[1] - 1)], np.float64)
 
-    def cheapest(self, shortfall_price: Floats) -> Floats:
+    def cheapest(self, shortfall_price: Floats, negligible: float) -> Floats:
         """The capacity at which the costs of buying it and of the demand above it add up to least.
 
         Both costs grow as a square root: headroom is bought where a little removes all shortfall, and not where
-        rare bursts would need several times the usual demand.
+        rare bursts would need several times the usual demand. A `negligible` share of demand is not worth buying off.
         """
         served = np.cumsum(self._weights * self._values, axis=1)
-        shortfall = np.maximum(served - self._above * self._values, 0) + _NEGLIGIBLE * served[:, -1:]
+        shortfall = np.maximum(served - self._above * self._values, 0) + negligible * served[:, -1:]
         cost = np.sqrt(self._values) + shortfall_price[:, None] * np.sqrt(shortfall)
         return np.asarray(self._values[self._lines, cost.argmin(axis=1)], np.float64)
 

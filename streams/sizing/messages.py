@@ -53,8 +53,9 @@ def answer(
         "profile": subject.rules.profile,
         "predictability": week.predictability if week else None,
     }
+    name = message_id(cluster, *subject.key)
     replicas = Replicas(
-        id=message_id("replicas", cluster, *subject.key),
+        id=f"replicas/{name}",
         reason=count.reason,
         current=subject.replicas,
         target=count.target,
@@ -70,7 +71,7 @@ def answer(
         **REPLICAS_VALIDITY.stamp(evidence.time),
     )
     resources = Resources(
-        id=message_id("resources", cluster, *subject.key),
+        id=f"resources/{name}",
         reason=requests.reason(evidence, sizes, both.replicas),
         containers=[
             _container(evidence, member, sizes, both, charts, upstream_requests) for member in evidence.members

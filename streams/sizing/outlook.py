@@ -7,10 +7,21 @@ import numpy as np
 
 from streams.events.sizing import Predictability
 from streams.sizing import cycles, forecast
-from streams.sizing.forecast import FORECASTS, RATED_SLOTS, UNBORN
+from streams.sizing.forecast import FORECASTS, RATED_SLOTS, SLOTS_PER_WEEK, UNBORN
 from streams.sizing.levels import Distribution
 from streams.sizing.rules import Headroom
-from streams.sizing.usage import CPU, FIT_HOURS, FIT_SLOTS, MARKS, PODS, SLOT_SECONDS, SLOTS_PER_HOUR, Groups, Usage
+from streams.sizing.usage import (
+    CPU,
+    FIT_HOURS,
+    FIT_SLOTS,
+    MARKS,
+    PODS,
+    SLOT_SECONDS,
+    SLOTS_PER_DAY,
+    SLOTS_PER_HOUR,
+    Groups,
+    Usage,
+)
 from streams.units import MINUTE
 from streams.windows.hour import Grid
 from streams.windows.numbering import grown
@@ -20,7 +31,9 @@ MAX_LEAD_SLOTS = 6
 _PERIOD_SLOTS = FIT_HOURS * SLOTS_PER_HOUR
 # After a fit, counts are worked out from this far back, so that they do not fall just because the model is new.
 _RUN_UP_SLOTS = 2 * SLOTS_PER_HOUR
-_FIRST_FOLLOWED = FIT_SLOTS - _RUN_UP_SLOTS
+# Of the slots before a fit, forecasts look back to these.
+_KEPT_SLOTS = SLOTS_PER_WEEK + _RUN_UP_SLOTS + 2
+_FIRST_FOLLOWED = _KEPT_SLOTS - _RUN_UP_SLOTS
 # A count falls once its idle share, summed over slots, reaches this: 20 minutes at 20% too many, or 10 at 40%.
 _PATIENCE = 0.8
 _CELLS_AT_ONCE = 16_000
@@ -53,6 +66,11 @@ class Week(NamedTuple):
     predictability: Predictability
 
 
+_UNKNOWN_WEEK = Week(
+    0, np.zeros(cycles.WEEK_HOURS, np.float32), 1, Predictability(level="unpredictable", cycle_minutes=None, error=0)
+)
+
+
 class _Team:
     """Some demands, as arrays."""
 
@@ -62,7 +80,7 @@ class _Team:
         self.lead: Indices = np.array([demand.lead_slots for demand in demands], np.intp)
         self.awaited = np.arange(MAX_LEAD_SLOTS, -1, -1) <= self.lead[:, None]
         self.live_quantile: Floats = np.array([demand.headroom.live_quantile for demand in demands])
-        self.week_quantile: Floats = np.array([demand.headroom.week_quantile for demand in demands])
+        self.week_price: Floats = np.array([demand.headroom.week_price for demand in demands])
         columns = [
             (d.headroom.cpu_margin / max(d.request_millicores, 1), d.hpa_millicores, d.pods, d.pods_since_slot)
             for d in demands
@@ -72,7 +90,7 @@ class _Team:
 
 
 class Outlook:
-    """A workload's row is the number of its first series. Columns are the slots of the fit, then those that follow."""
+    """A workload's row is the number of its first series. Columns are the slots before the fit, then those after."""
 
     def __init__(self, usage: Usage) -> None:
         self.weeks: dict[int, Week] = {}
@@ -84,7 +102,7 @@ class Outlook:
         self._members = self._owners = self.rows
         self._fit_end = self._slot = -1
         self._unfitted: set[int] = set()
-        self._level: Grid = np.zeros((0, FIT_SLOTS + _PERIOD_SLOTS), np.float32)
+        self._level: Grid = np.zeros((0, _KEPT_SLOTS + _PERIOD_SLOTS), np.float32)
         self._weights: Grid = np.zeros((0, FORECASTS), np.float32)
         self._margin: Floats = np.zeros(0)
         self._cycle: Indices = np.zeros(0, np.intp)
@@ -112,8 +130,8 @@ class Outlook:
             starts[np.isin(self.rows, list(self._unfitted))] = -1
             self._unfitted = set()
         refitted: list[int] = self.rows[starts < fit_end].tolist()
-        for team in self._teams(refitted, RATED_SLOTS):
-            self._fit(team)
+        if refitted:
+            self._refit(np.array(refitted))
         starts[starts < fit_end] = fit_end - _RUN_UP_SLOTS
         for start in sorted(set(starts[starts <= usage.slot].tolist())):
             rows = self.rows[starts == start].tolist()
@@ -135,16 +153,26 @@ class Outlook:
         size = max(_CELLS_AT_ONCE // slots, 1)
         return (_Team([self._demands[row] for row in rows[at : at + size]]) for at in range(0, len(rows), size))
 
+    def _refit(self, rows: Indices) -> None:
+        past = self._usage.slots(CPU, *self._usage.fit_span)
+        new = np.array([np.isnan(past[row]).all() for row in rows.tolist()])
+        self._level[rows[new]], self._cycle[rows[new]], self._margin[rows[new]] = UNBORN, SLOTS_PER_DAY, 0
+        self._weights[rows[new]] = forecast.UNRATED
+        self.weeks |= dict.fromkeys(rows[new].tolist(), _UNKNOWN_WEEK)
+        for team in self._teams(rows[~new].tolist(), RATED_SLOTS):
+            self._fit(team)
+
     def _fit(self, team: _Team) -> None:
         start, end = self._usage.fit_span
         rows, demand = team.rows, np.full((len(team.rows), FIT_SLOTS), np.nan, np.float32)
         demand[:, FIT_SLOTS - (end - start) :] = team.groups.total(self._usage.slots(CPU, start, end))
-        level = self._level[rows, :FIT_SLOTS] = forecast.filled(demand, np.full((len(rows), 1), UNBORN, np.float32))
+        level = forecast.filled(demand, np.full((len(rows), 1), UNBORN, np.float32))
+        self._level[rows, :_KEPT_SLOTS] = level[:, -_KEPT_SLOTS:]
         cycle = self._cycle[rows] = cycles.own_cycle(level)
 
         last = FIT_SLOTS - 1 - MAX_LEAD_SLOTS
         first = last - RATED_SLOTS
-        said = forecast.forecasts(self._level, rows, cycle, team.lead, first, last)
+        said = forecast.forecasts(level, np.arange(len(rows)), cycle, team.lead, first, last)
         actual = forecast.windows(demand, RATED_SLOTS)[np.arange(len(rows)), first + 1 + team.lead]
         actual[np.isnan(demand[:, first:last])] = np.nan
         model = forecast.fit(said, actual, team.live_quantile)
@@ -152,7 +180,7 @@ class Outlook:
 
         mean = np.nansum(actual, axis=1) / np.maximum(np.count_nonzero(~np.isnan(actual), axis=1), 1) + 1
         surge = Distribution(actual / np.maximum(said[0], mean[:, None] / 2).astype(np.float32), 7).quantile(0.99)
-        high, growth = Distribution(demand, 8).quantile(team.week_quantile), cycles.week_growth(demand)
+        high, growth = Distribution(demand, 8).cheapest(team.week_price, negligible=0.001), cycles.week_growth(demand)
         profile = cycles.week_profile(demand, end // SLOTS_PER_HOUR) * growth[:, None].astype(np.float32)
         peak, error = np.maximum(high * growth, profile.max(axis=1)), model.miss / mean
         for line, (kind, length) in enumerate(cycles.character(demand, high, cycle)):
@@ -162,7 +190,7 @@ class Outlook:
 
     def _follow(self, team: _Team, start: int) -> None:
         usage, rows, end = self._usage, team.rows, self._usage.slot + 1
-        first, last = (slot - self._fit_end + FIT_SLOTS for slot in (start, end))
+        first, last = (slot - self._fit_end + _KEPT_SLOTS for slot in (start, end))
         demand = team.groups.total(usage.slots(CPU, start, end))
         level = self._level[rows, first:last] = forecast.filled(demand, self._level[rows, first - 1 : first])
         said = forecast.forecasts(self._level, rows, self._cycle[rows], team.lead, first, last)

@@ -26,7 +26,7 @@ class Rules(Options):
     ignore: bool = False
     """Publish no advice."""
     min_replicas: int | None = Field(None, ge=1, le=MAX_REPLICAS)
-    """Unset, a workload with several replicas keeps two, and a StatefulSet keeps all."""
+    """Unset, a workload with several replicas keeps two. With neither bound, a StatefulSet keeps its count."""
     max_replicas: int | None = Field(None, ge=1, le=MAX_REPLICAS)
     """No count is higher."""
     min_cpu: Quantity | None = None

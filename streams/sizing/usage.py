@@ -27,7 +27,7 @@ CPU, MEMORY, PODS, MARKS = range(4)
 # The planes of `Usage.hours`. The last two are the mean CPU of the busiest pod, and of all.
 MEMORY_PEAK, PEAK_MINUTE, STARTUP_PEAK, SAMPLES, BUSIEST, AVERAGE = range(6)
 
-_SPARE_HOURS = 48
+_SPARE_HOURS = 12
 _MINUTE_BITS = (2.0 ** np.arange(5, dtype=np.float32))[:, None, None]
 
 
@@ -36,7 +36,9 @@ class Usage:
 
     def __init__(self) -> None:
         self.first_hour = self.hour = self.slot = self.minute = 0
-        """Where the window starts, and the hour, slot and minute of the newest sample, all counted from 1970."""
+        """Where the grids start, and the hour, slot and minute of the newest sample, all counted from 1970."""
+        self.window_hours = 0
+        """How far back the history may reach."""
         self.revised: Indices = np.zeros(0, np.intp)
         """By series, the first slot that the last `follow` changed."""
         self._origin = 0
@@ -53,25 +55,29 @@ class Usage:
     def fit_span(self) -> tuple[int, int]:
         """The slots that models rest on. None of them leaves the window before the next fit."""
         end = self.hour // FIT_HOURS * FIT_HOURS
-        start = end - (self.hour - self.first_hour - FIT_HOURS)
+        start = max(end - (self.window_hours - FIT_HOURS), self.first_hour)
         return max(start * SLOTS_PER_HOUR, end * SLOTS_PER_HOUR - FIT_SLOTS), end * SLOTS_PER_HOUR
 
     def follow(self, history: History) -> None:
         start = int(max(min(history.changed_from, self.hour + 1), history.first_hour))
         self.minute, self.slot, hour = (int(history.newest // unit) for unit in (MINUTE, SLOT_SECONDS, HOUR))
-        if hour != self.hour or len(history.containers.series.keys) > self.series_count or not self._slots.shape[2]:
-            self._move(history.first_hour, hour, len(history.containers.series.keys))
+        count = len(history.containers.series.keys)
+        if start < hour or hour != self.hour or count > self.series_count or not self.window_hours:
+            self._move(history, hour, count)
         self.revised.fill(UNREVISED)
         for number in range(start, hour + 1):
             if (found := history.hours.get(number)) and self._copied.get(number) is not found.minutes:
                 self._copy(found)
 
-    def _move(self, first_hour: int, hour: int, series_count: int) -> None:
-        self.first_hour, self.hour = first_hour, hour
+    def _move(self, history: History, hour: int, series_count: int) -> None:
+        # A young cluster's grids leave out the days before its first sample.
+        first_hour = max(history.first_hour, min(history.hours, default=hour) - FIT_HOURS)
+        self.first_hour, self.hour, self.window_hours = first_hour, hour, hour - history.first_hour
         self._copied = {number: minutes for number, minutes in self._copied.items() if number >= first_hour}
-        if series_count > self.series_count or hour >= self._origin + self._hours.shape[2]:
-            count = self.series_count if series_count <= self.series_count else series_count * 9 // 8
-            width, shift = hour - first_hour + _SPARE_HOURS, max(first_hour - self._origin, 0)
+        held = self._origin <= first_hour and hour < self._origin + self._hours.shape[2]
+        if series_count > self.series_count or not held:
+            count = self.series_count if series_count <= self.series_count else series_count * 17 // 16
+            width, shift = hour - first_hour + _SPARE_HOURS, first_hour - self._origin
             self._hours = _moved(self._hours, count, width, shift)
             self._slots = _moved(self._slots, count, width * SLOTS_PER_HOUR, shift * SLOTS_PER_HOUR)
             self._origin, self.revised = first_hour, np.full(count, UNREVISED)
@@ -139,8 +145,9 @@ def last_samples(history: History, series_count: int) -> Floats:
 
 
 def _moved(grid: Grid, series_count: int, width: int, shift: int) -> Grid:
-    moved, kept = np.full((len(grid), series_count, width), math.nan, np.float32), grid[:, :, shift : shift + width]
-    moved[:, : kept.shape[1], : kept.shape[2]] = kept
+    moved = np.full((len(grid), series_count, width), math.nan, np.float32)
+    kept = grid[:, :, max(shift, 0) : max(shift + width, 0)]
+    moved[:, : kept.shape[1], max(-shift, 0) : max(-shift, 0) + kept.shape[2]] = kept
     return moved
 
 

@@ -171,7 +171,8 @@ def test_profiles_are_in_order():
     found = [sized(events, sizing={"profile": profile}) for profile in ("savings", "balanced", "safe")]
     for less, more in zip(found, found[1:], strict=False):  # noqa: RUF007
         assert less[0]["target"] < more[0]["target"] and less[0]["live_target"] < more[0]["live_target"]
-        assert cpu(less[2]) < cpu(more[2]) and memory(less[2]) < memory(more[2])
+        assert cpu(less[2]) <= cpu(more[2]) and memory(less[2]) < memory(more[2])
+    assert cpu(found[0][2]) < cpu(found[2][2])
 
 
 @pytest.mark.parametrize(
@@ -213,3 +214,9 @@ def test_steady_advice_is_quiet_but_never_expires():
         times = [[datetime.fromisoformat(m[field]).timestamp() for field in ("time", "valid_until")] for m in own]
         assert len(own) <= most and all(until >= time + HOUR for time, until in times)
         assert all(later[0] < earlier[1] for earlier, later in zip(times, times[1:], strict=False))  # noqa: RUF007
+
+
+def test_a_busy_stateful_set_gets_larger_pods_and_no_more_of_them():
+    replicas, _, app = sized([cart()[0] | {"kind": "StatefulSet"}, *load(cpu=2, workload="StatefulSet/cart")])
+    assert (replicas["target"], replicas["uncapped_target"], replicas["patch"]) == (1, 3, None)
+    assert cpu(app, "patched") == 2200 and replicas["suggested_hpa"] is None
