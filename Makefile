@@ -25,6 +25,7 @@ bench: $(READY)
 
 schemas: $(READY)
 	$(BIN)/python -m tests.schemas.generate
+	$(BIN)/python -m tests.cli.settings_page
 
 # Moves every pin to the newest version that pyproject.toml allows.
 pins:

@@ -4,6 +4,7 @@ import pytest
 import typer
 
 from streams.cli import config
+from tests.cli import settings_page
 
 
 def load(tmp_path, text):
@@ -38,3 +39,7 @@ def test_a_mistake_is_named_and_no_value_is_shown(tmp_path, capsys, text, words)
         load(tmp_path, text)
     printed = capsys.readouterr().err
     assert (stop.value.exit_code, words in printed, "hunter2" in printed) == (2, True, False), printed
+
+
+def test_the_settings_page_is_current():
+    assert settings_page.PAGE.read_text() == settings_page.page(), "run `make schemas`"
