@@ -1,6 +1,6 @@
 """Chooses each price: the user's own, then the cloud's list, then the GCE model, then a guess that says so."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from fnmatch import fnmatchcase
 from functools import cached_property
 
@@ -19,8 +19,9 @@ _GKE_STORAGE_CLASSES = {"standard": "pd-standard", "standard-rwo": "pd-balanced"
 
 
 class PriceBook:
-    def __init__(self, settings: PriceSettings) -> None:
-        self._settings = settings
+    def __init__(self, settings: PriceSettings, group_price: Callable[[Node], float | None] = lambda _: None) -> None:
+        """`group_price` gives the price that the user has set for a node's group."""
+        self._settings, self._group_price = settings, group_price
         self._per_usd = settings.per_usd or 1
         self._refitted = lists.read(settings.lists) if settings.lists else {}
         self.currency = settings.currency
@@ -55,6 +56,8 @@ class PriceBook:
 
     def _own(self, node: Node, machine: Machine) -> Price | None:
         settings = self._settings
+        if (price := self._group_price(node)) is not None:
+            return Price(price, "your group price", False)
         if (price := _longest_match(settings.nodes, node.metadata.name)) is not None:
             return Price(price, "your node price", False)
         if machine.spot and machine.type in settings.spot_instance_types:
