@@ -2,6 +2,7 @@
 
 A sample is one container's CPU and memory at one time, however many messages carry it. Decoding ends with the checked,
 columnar batch that an engine takes. Each figure is the best of several rounds over 2,000 containers.
+Words on the command line choose formats by name.
 """
 
 import csv
@@ -103,6 +104,8 @@ def main():
     missed = []
     with tempfile.TemporaryDirectory() as folder:
         for name, given, scrapes, parse, decode in cases(Path(folder)):
+            if sys.argv[1:] and not any(word in name for word in sys.argv[1:]):
+                continue
             count, decoded = scrapes * len(PODS), decode(given)
             assert not decoded.faults and (decoded.batches[0].samples.memory_bytes > 0).sum() == count
             rounds = [(cpu_seconds(decode, given), cpu_seconds(parse, given)) for _ in range(ROUNDS)]

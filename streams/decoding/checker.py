@@ -5,6 +5,7 @@ import functools
 import itertools
 import math
 import re
+import struct
 import zlib
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -47,7 +48,7 @@ class Names:
 
     def codes(self, parts: list[list[str]]) -> NDArray[np.int32]:
         names = map(" ".join, zip(*parts, strict=True))
-        codes = np.fromiter(map(self._codes.__getitem__, names), np.int32, len(parts[0]))
+        codes = _packed(list(map(self._codes.__getitem__, names)), "i")
         if new := list(itertools.islice(reversed(self._codes), len(self._codes) - len(self.texts)))[::-1]:
             check = _is_source if max(map(len, new)) < _LONGEST_SOURCE else _SOURCE.fullmatch
             self.bad_codes += (len(self.texts) + np.flatnonzero(~np.fromiter(map(check, new), bool))).tolist()
@@ -96,13 +97,21 @@ class Checker:
 
     def _numbers(self, field: str, convert: Callable[[Any], float]) -> Floats:
         values = self._columns[field]
+        with contextlib.suppress(struct.error, OverflowError):
+            numbers = _packed(values, "d")
+            # A boolean packs as 0 or 1.
+            if bool not in map(type, map(values.__getitem__, np.flatnonzero((numbers == 0) | (numbers == 1)).tolist())):
+                return numbers
+        if field != "time":
+            with contextlib.suppress(TypeError, KeyError, ValueError):
+                return _usual_quantities(values)
         types = set(map(type, values))
         with contextlib.suppress(OverflowError, BadInputError):
             if types <= _PLAIN:
                 return np.array(values, np.float64)
             if types <= _TEXT:
                 converted = {value: convert(value) for value in set(values)}
-                return np.fromiter(map(converted.__getitem__, values), np.float64, len(values))
+                return _packed(list(map(converted.__getitem__, values)), "d")
         return np.array(self._each(values, convert, math.nan), np.float64)
 
     def clusters(self, codes: dict[str, int]) -> NDArray[np.int32]:
@@ -117,7 +126,10 @@ class Checker:
 
     def _sources(self, names: Names) -> NDArray[np.int32]:
         parts = [self._columns[field] for field in Source._fields]
-        parts[-1] = ["" if workload is None else workload for workload in parts[-1]]
+        if parts[-1][0] is None and parts[-1].count(None) == len(parts[-1]):
+            parts[-1] = [""] * len(parts[-1])
+        else:
+            parts[-1] = ["" if workload is None else workload for workload in parts[-1]]
         try:
             codes = names.codes(parts)
         except TypeError:
@@ -156,10 +168,8 @@ class Checker:
         if not last_rows:
             return None
         counts = no_counts(len(self._messages))
-        runs = [row.run for row in last_rows]
-        digests = {run: zlib.crc32(run.encode(errors="replace")) for run in set(runs)}
-        counts["run"][-len(runs) :] = list(map(digests.__getitem__, runs))
-        counts["cpu_seconds"][-len(runs) :] = [row.cpu_seconds for row in last_rows]
+        counts["run"][-len(last_rows) :] = [zlib.crc32(row.run.encode(errors="replace")) for row in last_rows]
+        counts["cpu_seconds"][-len(last_rows) :] = [row.cpu_seconds for row in last_rows]
         wrong = (counts["cpu_seconds"] < 0) | (counts["cpu_seconds"] > MAX_CPU_SECONDS)
         self._refuse(wrong, "the CPU counter is negative or absurdly large; give seconds since the container started")
         return counts
@@ -181,15 +191,25 @@ class Checker:
         return faults
 
 
+def _packed(values: list[Any], code: str) -> NDArray[Any]:
+    """Several times as fast as `np.array`, which first looks at the type of each value."""
+    return np.frombuffer(struct.pack(f"{len(values)}{code}", *values), code)
+
+
+def _usual_quantities(texts: list[Any]) -> Floats:
+    """The metrics API's are all different, and exact parsing is slow."""
+    suffixes = map(str.lstrip, texts, itertools.repeat("0123456789."))
+    scales = _packed(list(map(_USUAL_SUFFIXES.__getitem__, suffixes)), "d")
+    numbers = _packed(list(map(float, map(str.rstrip, texts, itertools.repeat("numKMGi")))), "d")
+    with np.errstate(over="ignore"):
+        return np.asarray(numbers * scales)
+
+
 def _cluster(name: object) -> str | None:
     return None if name in (None, "") else fields.cluster_name(name)
 
 
 def _quantity(field: str, value: object) -> float:
-    if type(value) is str and len(value) < 18:  # the metrics API's are all different, and exact parsing is slow
-        digits = value.rstrip("numKMGi")
-        if digits.isdigit() and digits.isascii() and (scale := _USUAL_SUFFIXES.get(value[len(digits) :])):
-            return int(digits) * scale
     if value is None or value == "":
         return math.nan
     if isinstance(value, bool) or not isinstance(value, str | int | float):

@@ -9,7 +9,7 @@ from typing import Any
 import orjson
 
 from streams.cluster.inventory import Sighting
-from streams.decoding import cadvisor, fields, objects, otlp, pod_metrics, rows, samples, shapes, telegraf
+from streams.decoding import fields, objects, otlp, pod_metrics, points, rows, samples, shapes
 from streams.decoding.batch import BadInputError, Batch, Fault, Origin
 from streams.decoding.shapes import Shape
 
@@ -17,8 +17,7 @@ _LINE_PROTOCOL = re.compile(rb"\w{1,200},\w{1,200}=")
 _UNKNOWN = "neither a sample (no `pod`), a Kubernetes object (no `kind`), nor the message of a known producer"
 _SAMPLE_READERS = {
     Shape.SAMPLES: samples.add,
-    Shape.CADVISOR: cadvisor.add,
-    Shape.TELEGRAF: telegraf.add,
+    Shape.POINT: points.add_message,
     Shape.POD_METRICS: pod_metrics.add,
     Shape.OTLP_METRICS: otlp.add_metrics,
 }
@@ -38,12 +37,19 @@ class Decoder:
         self._samples = samples.SampleColumns()
         self._sightings: defaultdict[str, list[Sighting]] = defaultdict(list)
         self._faults: list[Fault] = []
+        self._after_point = False
 
     @property
     def waiting_samples(self) -> int:
         return len(self._samples)
 
     def add_record(self, value: bytes, origin: Origin) -> None:
+        if self._after_point:  # they come in runs, and most of each can be left unparsed
+            try:
+                points.add(points.decode(value), origin, self._samples)
+                return
+            except (ValueError, RecursionError):
+                self._after_point = False
         try:
             message = orjson.loads(value)
         except orjson.JSONDecodeError as error:
@@ -54,7 +60,8 @@ class Decoder:
             else:
                 self.refuse(origin, f"not valid JSON in UTF-8 ({error.msg}, at character {error.pos + 1})")
         else:
-            (self._add_message if type(message) is dict else self.add)(message, origin)
+            self.add(message, origin)
+            self._after_point = type(message) is dict and shapes.of(message) is Shape.POINT
 
     def add(self, message: Any, origin: Origin) -> None:
         """A parsed message, an array of them, or what else `files.messages` yields."""
@@ -81,7 +88,7 @@ class Decoder:
         try:
             if add_samples := _SAMPLE_READERS.get(shape):
                 add_samples(message, origin, self._samples)
-            elif shape is Shape.UNRELATED:
+            elif shape is Shape.OTLP_TRACES:
                 self._samples.skipped += 1
             elif shape is Shape.OBJECTS:
                 self._add_objects(message, origin)
@@ -98,6 +105,8 @@ class Decoder:
         from streams.decoding import otlp_protobuf
 
         try:
+            if otlp_protobuf.add_alike(value, origin, self._samples):
+                return
             if resources := otlp_protobuf.metrics(value):
                 otlp_protobuf.add_metrics(resources, origin, self._samples)
             else:

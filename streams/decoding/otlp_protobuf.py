@@ -5,57 +5,24 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
-from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 from google.protobuf.message import DecodeError
 from opentelemetry.proto.common.v1 import common_pb2
 from opentelemetry.proto.logs.v1 import logs_pb2
 from opentelemetry.proto.resource.v1 import resource_pb2
 
 from streams.decoding import otlp
+from streams.decoding import otlp_views as views
 from streams.decoding.batch import BadInputError, Origin
 from streams.decoding.samples import SampleColumns
 
 _NOT_OTLP = "neither JSON nor OTLP protobuf of metrics or logs; set the exporter's `encoding` to otlp_proto"
-_Field = descriptor_pb2.FieldDescriptorProto
-# The part of OTLP's metrics that is read, since each message that Python touches costs more than its parsing.
-# A resource stays in bytes, to serve as a cache key. Scopes are declared single, which makes the parser merge them.
-_SCHEMA: dict[str, list[tuple[str, int, Any]]] = {
-    "Request": [("resources", 1, ["Resource"])],
-    "Resource": [("resource", 1, _Field.TYPE_BYTES), ("scope", 2, "Scope")],
-    "Scope": [("metrics", 2, ["Metric"])],
-    "Metric": [("name", 1, _Field.TYPE_STRING), ("gauge", 5, "Data"), ("sum", 7, "Data")],
-    "Data": [("points", 1, ["Point"]), ("temporality", 2, _Field.TYPE_INT32)],
-    "Point": [
-        ("start", 2, _Field.TYPE_FIXED64),
-        ("time", 3, _Field.TYPE_FIXED64),
-        ("as_double", 4, _Field.TYPE_DOUBLE),
-        ("as_int", 6, _Field.TYPE_SFIXED64),
-        ("flags", 8, _Field.TYPE_UINT32),
-    ],
-}
-
-
-def _request_class() -> Any:
-    file = descriptor_pb2.FileDescriptorProto(name="metrics.proto")
-    for message, fields in _SCHEMA.items():
-        described = file.message_type.add(name=message)
-        for name, number, form in fields:
-            label, form = (_Field.LABEL_REPEATED, *form) if isinstance(form, list) else (_Field.LABEL_OPTIONAL, form)
-            kind: Any = {"type": _Field.TYPE_MESSAGE, "type_name": form} if form in _SCHEMA else {"type": form}
-            described.field.add(name=name, number=number, label=label, **kind)
-    pool = descriptor_pool.DescriptorPool()
-    return message_factory.GetMessageClass(
-        pool.AddSerializedFile(file.SerializeToString()).message_types_by_name["Request"]
-    )
-
-
-_Request = _request_class()
+_WORKING_SET = b"container.memory.working_set"
 
 
 def metrics(value: bytes) -> Any:
     """The resources of a record of metrics. None for any other record."""
     try:
-        resources = _Request.FromString(value).resources
+        resources = views.Request.FromString(value).resources
     except DecodeError:
         return None
     first = next((resource.scope.metrics[0] for resource in resources if resource.scope.metrics), None)
@@ -66,12 +33,55 @@ def pieces(value: bytes, size_bytes: int) -> Iterator[bytes]:
     """A record of metrics as several of about this size at most, with whole resources."""
     piece = bytearray()
     for resource in metrics(value) or ():
-        part = _Request(resources=[resource]).SerializeToString()
+        part = views.Request(resources=[resource]).SerializeToString()
         if piece and len(piece) + len(part) > size_bytes:
             yield bytes(piece)
             piece.clear()
         piece += part
     yield bytes(piece)
+
+
+def add_alike(value: bytes, origin: Origin, columns: SampleColumns) -> bool:
+    """Takes a record in columns if, as is usual, all its containers have the same gauges with one point each."""
+    try:
+        resources = views.RawRequest.FromString(value).resources[:]
+        places = [_place(resource.resource) for resource in resources]
+        (scopes,) = zip(
+            *[each.scopes[:] for each, where in zip(resources, places, strict=True) if where[3]], strict=True
+        )
+        roles = [otlp.ROLES.get(metric.name) for metric in views.Scope.FromString(scopes[0]).metrics]
+        if roles.count(otlp.CORES) != 1 or roles.count(otlp.MEMORY) != 1:
+            return False
+        found = views.RawScope.FromString(b"".join(scopes)).metrics
+        (time, cores), (memory_time, memory) = (
+            _column(found[roles.index(role) :: len(roles)], role, scopes) for role in (otlp.CORES, otlp.MEMORY)
+        )
+    except (DecodeError, ValueError):
+        return False
+    if len(found) != len(scopes) * len(roles) or time != memory_time:
+        return False
+    if any(
+        _WORKING_SET in b"".join(each.scopes) for each, where in zip(resources, places, strict=True) if not where[3]
+    ):
+        return False
+    names = map(list, zip(*(where for where in places if where[3]), strict=True))
+    given = dict(zip(("cluster", "namespace", "pod", "container", "workload"), names, strict=True))
+    columns.add_columns(given | {"time": [each / 1e9 for each in time], "cpu": cores, "memory": memory}, origin)
+    columns.skipped += len(resources) - len(scopes)
+    return True
+
+
+def _column(raw_metrics: list[bytes], role: str, scopes: tuple[bytes, ...]) -> tuple[list[int], list[float]]:
+    """The times and values of one metric from each scope. A ValueError if they are not that."""
+    joined = views.MetricColumns.FromString(b"".join(raw_metrics))
+    (name,), points = set(joined.name[:]), (joined.gauge if joined.HasField("gauge") else joined.sum).points
+    time, values, encoded = points.time[:], points.as_double[:] or points.as_int[:], name.encode()
+    # Metrics of one size that have as many points as there are metrics have one each.
+    one_each = len(time) == len(values) == len(scopes) and max(sizes := set(map(len, raw_metrics))) - min(sizes) < 10
+    plain = otlp.ROLES.get(name) == role and not any(points.flags) and math.isfinite(sum(values))
+    if not (one_each and plain and all(scope.find(encoded) > 0 for scope in scopes)):
+        raise ValueError
+    return time, values
 
 
 def add_metrics(resources: Any, origin: Origin, columns: SampleColumns) -> None:

@@ -3,41 +3,37 @@
 import enum
 from typing import Any
 
-from streams.decoding import cadvisor, objects, pod_metrics, rows, telegraf
+from streams.decoding import objects, pod_metrics, rows
 
 _SAMPLE_FIELDS = frozenset(rows.FIELDS) - {"cluster", "time"}
 _POINT_FIELDS = frozenset(("labels", "tags", "fields", "timestamp"))
 
 
-class Shape(enum.IntEnum):
+class Shape(enum.Enum):
     SAMPLES = enum.auto()
     OBJECTS = enum.auto()
-    CADVISOR = enum.auto()
-    TELEGRAF = enum.auto()
+    POINT = enum.auto()
     TELEGRAF_BATCH = enum.auto()
     POD_METRICS = enum.auto()
     OTLP_METRICS = enum.auto()
     OTLP_LOGS = enum.auto()
-    UNRELATED = enum.auto()
+    OTLP_TRACES = enum.auto()
     UNKNOWN = enum.auto()
 
 
-# Looking a member up on its class takes a tenth of the time that a sample does.
-_SAMPLES, _UNRELATED = Shape.SAMPLES, Shape.UNRELATED
-_BY_NAME = {cadvisor.CPU: Shape.CADVISOR, cadvisor.MEMORY: Shape.CADVISOR, telegraf.MEASUREMENT: Shape.TELEGRAF}
 _BY_KEY = {
     "resourceMetrics": Shape.OTLP_METRICS,
     "resourceLogs": Shape.OTLP_LOGS,
-    "resourceSpans": Shape.UNRELATED,
+    "resourceSpans": Shape.OTLP_TRACES,
     "metrics": Shape.TELEGRAF_BATCH,
 }
 
 
 def of(message: dict[str, Any]) -> Shape:
     if "pod" in message:
-        return _SAMPLES
-    if type(name := message.get("name")) is str and not _POINT_FIELDS.isdisjoint(message):
-        return _BY_NAME.get(name, _UNRELATED)
+        return Shape.SAMPLES
+    if type(message.get("name")) is str and not _POINT_FIELDS.isdisjoint(message):
+        return Shape.POINT
     if objects.is_object(message):
         return Shape.POD_METRICS if pod_metrics.is_pod_metrics(message) else Shape.OBJECTS
     for key, shape in _BY_KEY.items():

@@ -4,16 +4,16 @@ It reads the stored points. `rate` over a window that suits any scrape interval 
 query would go on repeating a dead container.
 """
 
-import itertools
 import json
 import re
 from collections.abc import AsyncIterator
 from typing import NamedTuple
 
+import msgspec
 import numpy as np
 
-from streams.decoding import cadvisor
 from streams.decoding.batch import BadInputError
+from streams.decoding.points import CPU, MEMORY, SANDBOX, Labels
 from streams.sources import past_owners
 from streams.sources.destination import SourceError
 from streams.sources.prometheus import Prometheus, Series, TooLargeError
@@ -75,7 +75,7 @@ class Backfill:
         return "{" + ",".join(filter(None, (*matchers, self._matchers))) + "}"
 
     async def _namespaces(self) -> list[str]:
-        series = self._selector(f'__name__=~"{cadvisor.CPU}|{cadvisor.MEMORY}"', 'container!=""')
+        series = self._selector(f'__name__=~"{CPU}|{MEMORY}"', 'container!=""')
         if len(clusters := await self._prometheus.label_values("cluster", series, self._start, self._end)) > 1:
             one = f"cluster={json.dumps(clusters[0])}"
             raise SourceError(f"the history is of {len(clusters)} clusters; choose one, as in --match '{one}'")
@@ -85,11 +85,11 @@ class Backfill:
 
     async def _read(self, namespaces: list[str], start: int, end: int) -> Samples:
         within = f"namespace=~{json.dumps('|'.join(map(re.escape, namespaces)))}"
-        containers = self._selector(within, 'container!=""', f'container!="{cadvisor.SANDBOX}"', 'pod!=""')
+        containers = self._selector(within, 'container!=""', f'container!="{SANDBOX}"', 'pod!=""')
         # Prometheus 3 leaves out the first instant of a range.
         seconds = end - start + 1
-        cpu = await self._prometheus.query(f"{cadvisor.CPU}{containers}[{seconds + MAX_GAP_SECONDS}s]", end)
-        memory = await self._prometheus.query(f"{cadvisor.MEMORY}{containers}[{seconds}s]", end)
+        cpu = await self._prometheus.query(f"{CPU}{containers}[{seconds + MAX_GAP_SECONDS}s]", end)
+        memory = await self._prometheus.query(f"{MEMORY}{containers}[{seconds}s]", end)
         around = f"{self._selector(within)}[{seconds + 2 * HOUR}s]"
         owners = await past_owners.workloads(self._prometheus, around, end + HOUR)
         codes = coder()
@@ -123,8 +123,8 @@ class Backfill:
 
 def _points(found: list[Series], start: int, end: int) -> tuple[Indices, Floats, Floats]:
     """The series, the time since `start` and the value of each point that is a number."""
-    flat = itertools.chain.from_iterable
-    time, values = np.fromiter(map(float, flat(flat(series.values for series in found))), np.float64).reshape(-1, 2).T
+    pairs = [pair for series in found for pair in series.values]
+    time, values = np.array([time for time, _ in pairs]), np.array([float(value) for _, value in pairs])
     lines = np.repeat(np.arange(len(found)), np.array([len(series.values) for series in found], np.intp))
     kept = (time >= start) & (time < end) & np.isfinite(values) & (values >= 0)
     return lines[kept], time[kept] - start, values[kept]
@@ -134,7 +134,9 @@ def _rates(found: list[Series], rows: Indices, start: int, end: int) -> tuple[In
     lines, time, values = _points(found, start - MAX_GAP_SECONDS, end)
     runs, counts, counters = coder(), no_counts(len(lines)), Counters.over((end - start + MAX_GAP_SECONDS) // MINUTE)
     try:
-        counts["run"] = np.array([runs[cadvisor.run(series.metric)] for series in found], np.uint32)[lines]
+        counts["run"] = np.array([runs[msgspec.convert(series.metric, Labels).run()] for series in found], np.uint32)[
+            lines
+        ]
     except BadInputError as error:
         raise SourceError(str(error)) from None
     counts["cpu_seconds"] = np.where(values <= MAX_CPU_SECONDS, values, np.nan)

@@ -17,7 +17,6 @@ from streams.units import MIB
 
 _AT_ONCE = 1000
 _SAMPLES_AT_ONCE = 100_000
-_SMALL = (Shape.CADVISOR, Shape.TELEGRAF, Shape.UNRELATED)
 _ORIGIN = Origin("file")
 
 
@@ -93,7 +92,7 @@ def _gathered(messages: Iterable[Any]) -> Iterator[Any]:
             yield rows.compact(message.columns)
         elif shape is Shape.SAMPLES and list not in map(type, message.values()):
             singles.append(rows.Row(*map(message.get, rows.FIELDS)))
-        elif shape in _SMALL:
+        elif shape is Shape.POINT:
             points.append(message)
         else:
             yield message

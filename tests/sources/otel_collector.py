@@ -50,14 +50,13 @@ def run(program, folder, cleanup):
     }
     port = cleanup.enter_context(serving(kubelet))
     # Only the way to sign in differs from the examples, since this is not a pod.
-    for example, changes in {
-        "otel-usage": ["kubeletstats::auth_type=none", f"kubeletstats::endpoint=http://127.0.0.1:{port}"],
-        "otel-objects": [f"k8sobjects/{mode}::auth_type=kubeConfig" for mode in ("watch", "pull")],
+    for example, receivers in {
+        "otel-usage.yaml": {"kubeletstats": {"auth_type": "none", "endpoint": f"http://127.0.0.1:{port}"}},
+        "otel-objects.yaml": {f"k8sobjects/{mode}": {"auth_type": "kubeConfig"} for mode in ("watch", "pull")},
     }.items():
-        options = [f"--set=receivers::{change}" for change in changes] + [
-            "--set=service::telemetry::metrics::level=none"
-        ]
-        command = [program, f"--config={ROOT}/deploy/producers/{example}.yaml", *options]
+        changes = {"receivers": receivers, "service": {"telemetry": {"metrics": {"level": "none"}}}}
+        (folder / example).write_text(yaml.safe_dump(changes))
+        command = [program, f"--config={ROOT}/deploy/producers/{example}", f"--config={folder / example}"]
         cleanup.callback(subprocess.Popen(command, env=os.environ | variables).kill)
 
     def advice():
