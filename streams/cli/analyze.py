@@ -28,7 +28,7 @@ def analyze(
     placements: Annotated[bool, typer.Option("--placements", help="Say where each pending pod would go.")] = False,
     html: Html = None,
 ) -> None:
-    """Work out the advice for files of samples and objects, with no broker."""
+    """Advise on files of samples and objects, with no broker."""
     from streams import logs
     from streams.cli import config as settings_file
     from streams.engine.replay import Replay

@@ -17,14 +17,14 @@ def demo(
     config: Annotated[Path | None, typer.Option(help="The settings file, in YAML.")] = None,
     prefix: Prefix = DEFAULT_PREFIX,
 ) -> None:
-    """Run a broker, a worker, a simulated cluster and the page, with nothing to set up."""
+    """Try it all on a simulated cluster. It runs a broker, a worker and the page, with nothing to set up."""
     from streams.cli import showing
 
     run_with_kafka(showing.demo(broker, prefix, config, once, html))
 
 
 def simulate(broker: Broker, config: Config = None, prefix: Prefix = DEFAULT_PREFIX) -> None:
-    """Send the demo's simulated cluster to Kafka: its history, then live data until stopped."""
+    """Send the demo's cluster to Kafka. Its history comes first, then live data until stopped."""
     from streams.broker import client
     from streams.cli import config as settings_file
     from streams.cli import showing

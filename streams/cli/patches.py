@@ -30,7 +30,7 @@ def patches(
     prefix: Prefix = DEFAULT_PREFIX,
     expired: Annotated[bool, typer.Option("--expired", help="Also write advice that is past its valid_until.")] = False,
 ) -> None:
-    """Write each workload's patch as a file that kubectl patch and kustomize accept."""
+    """Write the patches as files for kubectl and kustomize."""
     from streams.broker import client
     from streams.cli import config as settings_file
     from streams.report import patch_files

@@ -32,7 +32,7 @@ def serve(
     from streams import logs
     from streams.broker import client
     from streams.cli import config as settings_file
-    from streams.cli.lasting import side_by_side
+    from streams.cli.lasting import until_stopped
     from streams.web import server
     from streams.web.alertmanager import forward
     from streams.web.feed import Feed
@@ -59,8 +59,7 @@ def serve(
         await asyncio.Future()
 
     forwarders = (forward(feed, member) for member in members)
-    readers = feed.follow_advice(kafka), feed.follow_costs(kafka)
-    run_with_kafka(side_by_side(server.serve(feed, listener, token), announce(), *readers, *forwarders))
+    run_with_kafka(until_stopped(server.serve(feed, listener, token), announce(), *feed.readers(kafka), *forwarders))
 
 
 def _token() -> str | None:

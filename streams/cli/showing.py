@@ -17,7 +17,7 @@ from streams.broker.client import Broker
 from streams.cli import config as settings_file
 from streams.cli import progress
 from streams.cli.common import fail
-from streams.cli.lasting import side_by_side
+from streams.cli.lasting import first_to_end, until_stopped
 from streams.cli.saving import save_page
 from streams.cli.serve import DEFAULT_PORT
 from streams.demo.simulation import CLUSTER, HISTORY_DAYS, Simulation
@@ -38,7 +38,7 @@ async def simulate(broker: Broker) -> None:
         log.info("sent the history; live data follows", cluster=CLUSTER, days=HISTORY_DAYS)
         await _keep_sending(broker, simulation)
 
-    await side_by_side(send())
+    await until_stopped(send())
 
 
 async def demo(servers: str | None, prefix: str, config: Path | None, once: bool, html: Path | None) -> None:
@@ -50,7 +50,7 @@ async def demo(servers: str | None, prefix: str, config: Path | None, once: bool
         await topics.provide(broker, topics.CONFIGS)
         simulation = Simulation(int(time.time()))
         await sending.send(broker, simulation.history())
-        await side_by_side(_present(broker, simulation, once, html), _run_worker(broker, config))
+        await until_stopped(_present(broker, simulation, once, html), _run_worker(broker, config))
 
 
 @contextlib.contextmanager
@@ -117,11 +117,9 @@ async def _stay(broker: Broker, simulation: Simulation) -> None:
     print("The cluster keeps running until Ctrl-C. To follow it from another terminal:")
     print(f"  {sys.argv[0]} tail --broker {broker.servers} --prefix {broker.prefix}")
     print(f"The page is at {server.address(listener)}", flush=True)
-    async with asyncio.TaskGroup() as group:
-        group.create_task(server.serve(live, listener, token=None))
-        group.create_task(live.follow_advice(broker))
-        group.create_task(live.follow_costs(broker))
-        group.create_task(_keep_sending(broker, simulation))
+    await first_to_end(
+        server.serve(live, listener, token=None), _keep_sending(broker, simulation), *live.readers(broker)
+    )
 
 
 async def _keep_sending(broker: Broker, simulation: Simulation) -> None:

@@ -51,6 +51,13 @@ def require_advice(feed: Feed) -> None:
         raise HTTPException(503, "still reading the output topics")
 
 
+def require_live_advice(feed: Feed) -> None:
+    """For what a machine acts on."""
+    require_advice(feed)
+    if feed.state == "cut off":
+        raise HTTPException(503, "Kafka does not answer, so the advice may be out of date")
+
+
 def router(feed: Feed) -> APIRouter:
     errors: dict[int | str, Any] = {status: {"model": Problem} for status in (401, 404, 503)}
     api = APIRouter(prefix="/api", responses=errors)
@@ -66,7 +73,7 @@ def router(feed: Feed) -> APIRouter:
 
     @api.get("/overview", include_in_schema=False)
     async def get_overview() -> Response:
-        return json_response(overview.overview(feed.board, feed.loading))
+        return json_response(overview.overview(feed.board, feed.state))
 
     @api.get(f"/workloads/{_WORKLOAD}", response_model=Detail)
     async def get_workload(cluster: str, namespace: str, kind: str, name: str) -> Response:
@@ -76,6 +83,7 @@ def router(feed: Feed) -> APIRouter:
     @api.get(f"/keda/{_WORKLOAD}")
     async def get_live_target(cluster: str, namespace: str, kind: str, name: str) -> Count:
         """The count to run now, for KEDA's metrics-api scaler. It answers with an error, never a stale count or 0."""
+        require_live_advice(feed)
         advice = find(cluster, namespace, kind, name).replicas
         if not advice or not advice.live_target:
             raise HTTPException(503, f"no count to follow: {advice.reason}" if advice else "no count to follow")
@@ -100,7 +108,7 @@ def _add_listing(api: APIRouter, feed: Feed, type_name: str, model: type[Message
     ) -> Response:
         """The latest message of each live key, by cluster and id."""
         require_advice(feed)
-        if type_name in ("cost", "savings") and feed.loading:
+        if type_name in ("cost", "savings") and not feed.costs_read.is_set():
             raise HTTPException(503, "still reading the costs topic")
         names = sorted(name for name in feed.board.clusters if cluster in (None, name))
         found = [message for name in names for message in feed.board.clusters[name].all(model)]

@@ -2,13 +2,17 @@
 
 import asyncio
 import contextlib
-from collections.abc import AsyncGenerator, Iterable
+import time
+from collections.abc import AsyncGenerator, Coroutine, Iterable
+from typing import Any, Literal
 
 from streams.broker import following, topics
-from streams.broker.client import Broker
+from streams.broker.client import Broker, BrokerError
 from streams.logs import log
 from streams.report.board import Board
 
+CONTACT_SECONDS = 60
+"""After this long without an answer from Kafka, newer advice may exist unseen."""
 _COSTS = "costs"
 
 
@@ -20,18 +24,35 @@ class Feed:
         self.advice_read = asyncio.Event()
         """Until this is set, the board may hold a message that a later one replaces."""
         self.costs_read = asyncio.Event()
+        self._contact = time.monotonic()
 
     @property
-    def loading(self) -> bool:
-        return not (self.advice_read.is_set() and self.costs_read.is_set())
+    def state(self) -> Literal["cut off", "loading", "live"]:
+        if time.monotonic() > self._contact + CONTACT_SECONDS:
+            return "cut off"
+        return "live" if self.advice_read.is_set() and self.costs_read.is_set() else "loading"
 
-    async def follow_advice(self, broker: Broker) -> None:
-        async for _ in _fill(self.board, broker, set(topics.OUTPUTS) - {_COSTS}):
-            self.advice_read.set()
+    def readers(self, broker: Broker) -> list[Coroutine[Any, Any, None]]:
+        """To run side by side."""
+        return [
+            self._follow(broker, set(topics.OUTPUTS) - {_COSTS}, self.advice_read),
+            self._follow(broker, [_COSTS], self.costs_read),
+            self._keep_contact(broker),
+        ]
 
-    async def follow_costs(self, broker: Broker) -> None:
-        async for _ in _fill(self.board, broker, [_COSTS]):
-            self.costs_read.set()
+    async def _follow(self, broker: Broker, names: Iterable[str], caught_up: asyncio.Event) -> None:
+        async for _ in _fill(self.board, broker, names):
+            caught_up.set()
+
+    async def _keep_contact(self, broker: Broker) -> None:
+        """To a consumer, a lost broker looks like a quiet topic."""
+        while True:
+            await asyncio.sleep(CONTACT_SECONDS / 4)
+            try:
+                async with broker.admin():
+                    self._contact = time.monotonic()
+            except BrokerError as error:
+                log.warning("no contact with Kafka", problem=str(error))
 
 
 async def read(broker: Broker, names: Iterable[str]) -> Board:

@@ -19,10 +19,10 @@ Json = dict[str, Any]
 _RECENT = 20
 
 
-def overview(board: Board, loading: bool = False, saved: bool = False) -> bytes:
-    """Everything but each workload's `detail`. A `saved` page has no server to ask."""
+def overview(board: Board, state: str) -> bytes:
+    """Everything but each workload's `detail`. `state` is a feed's, or `saved` for a page with no server to ask."""
     clusters = [_cluster(board.clusters[name]) for name in sorted(board.clusters)]
-    return orjson.dumps({"loading": loading, "saved": saved, "clusters": clusters})
+    return orjson.dumps({"state": state, "clusters": clusters})
 
 
 def detail(board: Board, workload: Workload) -> bytes:

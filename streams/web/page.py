@@ -41,7 +41,7 @@ def served(data: bytes = b"null") -> bytes:
 
 def saved(board: Board) -> Iterator[bytes]:
     """The details follow the page in compressed blocks, each unpacked only when somebody opens one of its workloads."""
-    yield served(overview.overview(board, saved=True))
+    yield served(overview.overview(board, "saved"))
     for number, name in enumerate(sorted(board.clusters)):
         workloads = list(board.clusters[name].workloads.values())
         for first in range(0, len(workloads), _DETAILS_A_BLOCK):

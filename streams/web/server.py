@@ -57,12 +57,12 @@ def application(feed: Feed, token: str | None, loopback: bool) -> FastAPI:
     async def get_page(is_allowed: Annotated[bool, Depends(allowed)]) -> Response:
         if not is_allowed:
             return HTMLResponse(page.served(), 401, _CHALLENGE)
-        return HTMLResponse(page.served(overview.overview(feed.board, feed.loading)))
+        return HTMLResponse(page.served(overview.overview(feed.board, feed.state)))
 
     @app.get("/metrics", dependencies=[Depends(require_token)], response_class=PlainTextResponse)
     async def get_metrics() -> Response:
         """The advice, for Prometheus."""
-        api.require_advice(feed)
+        api.require_live_advice(feed)
         text = await asyncio.to_thread(prometheus_client.generate_latest, metrics.Scrape(feed.board, time.time()))
         return Response(text, media_type=prometheus_client.CONTENT_TYPE_PLAIN_0_0_4)
 

@@ -2,8 +2,10 @@ import json
 import subprocess
 
 import pytest
+import typer
 import yaml
 
+from streams.cli.main import app
 from streams.settings import Settings
 from tests.harness import ROOT, require
 
@@ -15,6 +17,11 @@ SECURED = {
     "collector": {"cluster": 'eu: "1" #prod'},
     "page": {"tokenSecret": "own-token", "alertmanagers": ["http://a:9093", "http://b:9093"]},
 }
+
+
+def parse(name, *arguments):
+    """Raises if the command line would refuse these."""
+    typer.main.get_command(app).commands[name].make_context(name, [*arguments, "--broker=kafka:9092"])
 
 
 def restricted(plane, name):
@@ -39,6 +46,7 @@ def test_the_chart_installs_and_its_pods_pass_the_restricted_level(plane, run, n
             "spec": template["spec"],
         }
         plane.create(pod)
+        parse(*template["spec"]["containers"][0]["args"])
         assert template["spec"]["containers"][0]["resources"]["requests"].keys() == {"cpu", "memory"}
     del pod["spec"]["securityContext"]
     with pytest.raises(OSError, match="violates PodSecurity"):
@@ -80,3 +88,5 @@ def test_docker_compose_is_valid_and_opens_ports_on_loopback_only():
     config = json.loads(subprocess.check_output(["docker-compose", "config", "--format=json"], cwd=ROOT))
     assert config["services"].keys() == {"kafka", "worker", "cluster", "page"}
     assert {port["host_ip"] for it in config["services"].values() for port in it.get("ports", ())} == {"127.0.0.1"}
+    for name in ("worker", "cluster", "page"):
+        parse(*config["services"][name]["command"])

@@ -1,5 +1,7 @@
+import asyncio
 import os
 import signal
+import socket
 import subprocess
 from urllib.parse import quote
 
@@ -9,8 +11,13 @@ import psutil
 import pytest
 import yaml
 
+from streams.broker.client import Broker
+from streams.broker.settings import KafkaSettings
+from streams.cli.lasting import first_to_end
 from streams.events.outputs import MODELS
+from streams.web import feed as feeds
 from streams.web import metrics
+from streams.web import server as web
 from tests import shop
 from tests.harness import ROOT, kubetide, require
 from tests.kafka import free_port, until
@@ -118,3 +125,30 @@ def test_an_empty_token_is_a_mistake_and_not_an_open_door():
     done = kubetide("serve", "--broker", "unused", env=os.environ | {"KUBETIDE_TOKEN": ""})
     assert done.returncode == 2
     assert "KUBETIDE_TOKEN" in done.stderr
+
+
+def test_a_server_cut_off_from_kafka_gives_no_count(kafka, monkeypatch):
+    """The count is still valid, but a newer one may exist."""
+    monkeypatch.setattr(feeds, "CONTACT_SECONDS", 2)
+
+    async def statuses(address):
+        feed, listener = feeds.Feed(), web.listen("127.0.0.1", 0)
+        feed.board = shop.board(shop.renamed("web"))
+        feed.advice_read.set()
+        *followers, contact = feed.readers(Broker(address, "unused", KafkaSettings()))
+        for follower in followers:
+            follower.close()
+        found = []
+
+        async def ask():
+            await asyncio.sleep(2.5)
+            for path in ("/api/keda/demo/shop/Deployment/web", "/metrics", "/"):
+                found.append((await asyncio.to_thread(get, listener.getsockname()[1], path)).status)
+
+        await first_to_end(web.serve(feed, listener, None), contact, ask())
+        return found
+
+    assert asyncio.run(statuses(kafka.address)) == [200, 200, 200]
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        assert asyncio.run(statuses(f"127.0.0.1:{deaf.getsockname()[1]}")) == [503, 503, 200]

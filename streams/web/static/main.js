@@ -2,7 +2,7 @@
 
 const REFRESH_SECONDS = 15;
 let overview = JSON.parse(byId("data").textContent), drawn, unreachable = false;
-const saved = Boolean(overview?.saved);
+const saved = overview?.state === "saved";
 
 const place = () => Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
 const go = (to) => (location.hash = new URLSearchParams(to));
@@ -34,8 +34,9 @@ function showAge() {
   fill("notices", [
     locked && sessionStorage.getItem("token") && "The server refused that token.",
     unreachable && !locked && "The server does not answer, so this page is no longer kept up to date.",
-    overview?.loading && "The server is still reading the topics, so this page is incomplete.",
-    overview && !overview.loading && !cluster && "There is no advice yet. Send usage samples and Kubernetes objects.",
+    overview?.state === "cut off" && "The server has lost contact with Kafka, so newer advice may exist.",
+    overview?.state === "loading" && "The server is still reading the topics, so this page is incomplete.",
+    overview && overview.state !== "loading" && !cluster && "There is no advice yet. Send usage samples and Kubernetes objects.",
     cluster?.valid_until && seconds(cluster.valid_until) < Date.now() / 1000 && `This advice expired ${ago(cluster.valid_until)}; do not act on it without newer data.`,
   ].filter(Boolean).map((text) => h("p", { class: "notice" }, text)));
 }
