@@ -2,7 +2,6 @@ import os
 import signal
 import subprocess
 import sys
-import urllib.request
 import zipfile
 
 import psutil
@@ -13,6 +12,7 @@ from tests import shop
 from tests.builders import DAY, START
 from tests.harness import KUBETIDE, ROOT
 from tests.kafka import until
+from tests.web.serving import get
 
 
 def test_the_cluster_has_something_to_say_on_every_topic():
@@ -47,16 +47,9 @@ def test_on_apache_kafka_it_ends_with_the_address_keeps_feeding_and_leaves_no_wo
         try:
             address = next(line for line in demo.stdout if line.startswith("The page is at")).split()[-1]
             (worker,) = psutil.Process(demo.pid).children()
-
-            def savings():
-                try:
-                    with urllib.request.urlopen(f"{address}/api/savings") as answer:
-                        return answer.read()
-                except OSError:
-                    return None
-
-            first = until(savings)
-            until(lambda: savings() not in (first, None), what="live data")
+            until(lambda: get(int(address.rpartition(":")[2]), "/api/savings").status == 200)
+            sent = len(service.records("metrics"))
+            until(lambda: len(service.records("metrics")) > sent, what="live data")
         finally:
             demo.send_signal(signal.SIGTERM)
         assert demo.wait(30) == 0

@@ -52,7 +52,7 @@ def test_the_served_page_asks_for_the_token_then_explains_a_workload_and_follows
     expect(page.locator("#savings .big")).to_contain_text(
         f"${shop.one('savings')['saving_per_hour'] * 730:,.0f} a month"
     )
-    expect(page.locator("#age")).to_contain_text("Data from")
+    expect(page.locator("#age")).to_contain_text("data from")
     expect(page.locator("#drains")).to_contain_text("postgres-0")
     expect(page.locator("#costs .trace")).to_have_count(2)
 

@@ -30,7 +30,7 @@ async function detailOf(cluster, row) {
 
 function showAge() {
   const cluster = shownCluster(), locked = !byId("login").hidden;
-  filled(byId("age"), { title: cluster?.time ?? "" }, [cluster?.time && `Data from ${ago(cluster.time)}`]);
+  filled(byId("age"), { title: "While data flows and nothing changes, the advice is renewed every 30 minutes." }, [cluster?.time && `Advice on data from ${ago(cluster.time)}`]);
   fill("notices", [
     locked && sessionStorage.getItem("token") && "The server refused that token.",
     unreachable && !locked && "The server does not answer, so this page is no longer kept up to date.",
