@@ -83,8 +83,8 @@ def episodes(events, name, every_seconds):
             swept, view = engine.now // every_seconds, engine.view(settled=False)
             said = alerts.advise(view, costs.advise(view))
             engine.history.changed_from = math.inf
-            if "alerts" in said:
-                now = {each.labels.get("workload"): each for each in said["alerts"].values() if each.name == name}
+            if (section := "alerts/cost-jump" if name == "cost_jump" else "alerts") in said:
+                now = {each.labels.get("workload"): each for each in said[section].values() if each.name == name}
                 for workload, alert in now.items():
                     if workload not in firing:
                         found[workload].append([engine.now, False])

@@ -6,6 +6,7 @@ python -m bench.costs time [--nodes 5000]
 
 import argparse
 import contextlib
+import gc
 import math
 import time
 from collections import defaultdict
@@ -133,6 +134,7 @@ def main():
     accuracy.set_defaults(run=prices)
     speed.set_defaults(run=timing)
     options = parser.parse_args()
+    gc.set_threshold(500_000)  # as the kubetide command does
     options.run(options)
 
 

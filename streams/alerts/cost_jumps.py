@@ -1,10 +1,12 @@
 """`cost_jump`: a workload or a cluster that costs far more than it used to at this time of day, and why."""
 
 import heapq
+import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from streams.alerts import jumps
 from streams.alerts.finding import Finding, about
@@ -17,7 +19,7 @@ from streams.units import GIB, HOUR, counted, cpu_text, memory_text
 from streams.view import Sections, View
 from streams.windows.hour import Grid
 from streams.windows.numbering import Numbering
-from streams.windows.samples import Floats, Indices
+from streams.windows.samples import Floats
 
 # Neither can be a workload's name, which has slashes.
 _CLUSTER, _IDLE = "cluster", "idle capacity"
@@ -27,7 +29,7 @@ _TELLING = 1.15
 
 
 class _Hour(NamedTuple):
-    subjects: Indices
+    subjects: NDArray[np.int32]
     table: Grid
     """A `_Bill` for each."""
 
@@ -48,11 +50,13 @@ class CostJumps:
         self._names: Numbering[str] = Numbering()
         self._hours: dict[int, _Hour] = {}
         self._hour = 0
+        self._complete = False
         self._snapshot: Snapshot | None = None
         self._jumps: list[tuple[WorkloadKey | None, Finding]] = []
         self._findings: list[Finding] = []
 
-    def find(self, view: View, sections: Sections) -> list[Finding]:
+    def find(self, view: View, sections: Sections) -> list[Finding] | None:
+        """None while past hours are still being billed, as after a restart."""
         hour = int(view.now // HOUR)
         first, changed = max(hour - jumps.HOURS, view.first_hour), hour != self._hour
         for name, section in sections.items() if self._rule.enabled else ():
@@ -63,7 +67,10 @@ class CostJumps:
         if changed:
             self._hour, self._snapshot = hour, None
             self._hours = {number: bills for number, bills in self._hours.items() if number >= first}
-            self._jumps = list(self._search(view.cluster)) if hour - 1 in self._hours else []
+            self._complete = len(self._hours) >= hour - max(first, math.ceil(view.since / HOUR))
+            self._jumps = list(self._search(view.cluster)) if self._complete and self._hours else []
+        if not (self._complete or view.settled):
+            return None
         if (snapshot := view.snapshot) is not self._snapshot:
             self._snapshot = snapshot
             self._findings = [
@@ -77,15 +84,13 @@ class CostJumps:
         scopes: list[Totals] = [hour.totals["cluster"], hour.totals["idle"], hour.totals["workload"]]
         names = [_CLUSTER] * len(scopes[0].names) + [_IDLE] * len(scopes[1].names) + scopes[2].names
         table = np.vstack([np.column_stack([each.amounts, each.table[:, _COLUMNS]]) for each in scopes])
-        return _Hour(np.fromiter(map(self._names.number, names), np.intp), table.astype(np.float32))
+        return _Hour(np.fromiter(map(self._names.number, names), np.int32), table.astype(np.float32))
 
     def _costs(self) -> Floats:
         costs = np.zeros((jumps.HOURS, len(self._names.keys)))
-        for number, bills in self._hours.items():
-            costs[number - self._hour, bills.subjects] = bills.table[:, 0]
         used = np.zeros(costs.shape[1], bool)
-        for bills in self._hours.values():
-            used[bills.subjects] = True
+        for number, bills in self._hours.items():
+            costs[number - self._hour, bills.subjects], used[bills.subjects] = bills.table[:, 0], True
         self._names.keep(np.flatnonzero(used).tolist())
         return np.where(costs > 0, costs, np.nan)
 

@@ -19,8 +19,9 @@ from streams.windows.samples import Indices
 TICK_SECONDS = 5 * MINUTE
 
 # Growth is steady when each level in a row passes the one before by this share of their mean rise.
-# A step, a burst and a warm-up that levels off all fail that.
+# A step and a burst fail that. A warm-up levels off, so the last rise must be a larger share.
 _EVENNESS = 0.3
+_STILL_GOING = 0.6
 # Memory that has fallen to this share has been released, as by a restart.
 _RELEASED = 0.8
 _STALE_TICKS = 4
@@ -50,6 +51,7 @@ class Growth(NamedTuple):
 
     rows: Indices
     bytes_now: Grid
+    """The peak of the last minutes."""
     bytes_then: Grid
     bytes_per_second: Grid
     began: float
@@ -57,7 +59,27 @@ class Growth(NamedTuple):
     """How long it had lasted."""
 
 
-def steady_growth(history: History, tick: int) -> Iterator[Growth]:
+class HourlyMeans:
+    """Each row's mean memory in past hours; 0 without a reading. A sealed hour is slow to unpack, so these are kept."""
+
+    def __init__(self) -> None:
+        self._known: dict[int, tuple[int, Grid]] = {}
+
+    def of(self, history: History, number: int) -> Grid:
+        if not (hour := history.hours.get(number)):
+            return np.zeros(0, np.float32)
+        if number not in self._known or self._known[number][0] != hour.revision:
+            table = hour.containers
+            means = np.zeros(table["row"].max(initial=-1) + 1, np.float32)
+            means[table["row"]] = table["memory_sum"] / np.maximum(np.bitwise_count(table["memory_covered"]), 1)
+            self._known[number] = hour.revision, means
+        return self._known[number][1]
+
+    def forget(self, before: int) -> None:
+        self._known = {number: known for number, known in self._known.items() if number >= before}
+
+
+def steady_growth(history: History, means: HourlyMeans, tick: int) -> Iterator[Growth]:
     """From the readings before a tick, which is counted since 1970."""
     fine = _by_tick(history, tick)
     now = np.zeros(fine.shape[1], np.float32)
@@ -65,27 +87,27 @@ def steady_growth(history: History, tick: int) -> Iterator[Growth]:
         np.copyto(now, recent, where=recent > 0)
     if not now.any():
         return
-    hour = tick * TICK_SECONDS // HOUR
+    peak, hour = np.fmax.reduce(fine[-_STALE_TICKS:]), tick * TICK_SECONDS // HOUR
     for scale in _BY_TICK:
-        yield from _at_scale(scale, fine, now, tick, TICK_SECONDS)
-    coarse = _by_hour(history, hour)
+        yield from _at_scale(scale, fine, now, peak, tick, TICK_SECONDS)
+    coarse = _by_hour(history, means, hour)
     for scale in _BY_HOUR:
-        yield from _at_scale(scale, coarse, now, hour, HOUR)
+        yield from _at_scale(scale, coarse, now, peak, hour, HOUR)
 
 
-def _at_scale(scale: _Scale, grid: Grid, now: Grid, end: int, step_seconds: int) -> Iterator[Growth]:
+def _at_scale(scale: _Scale, grid: Grid, now: Grid, peak: Grid, end: int, step_seconds: int) -> Iterator[Growth]:
     grid, count = grid[-scale.steps :], scale.steps - scale.width + 1
     floors = functools.reduce(np.fmin, (grid[first : first + count] for first in range(scale.width)))
     levels = [floors[number * scale.width :][: scale.hold + 1] for number in range(scale.levels)]
     rise = (levels[-1] - levels[0]) / (scale.levels - 1)
-    steady = (rise > 0) & (now >= _RELEASED * levels[-1])
+    steady = (rise > 0) & (levels[-1] - levels[-2] >= _STILL_GOING * rise) & (now >= _RELEASED * levels[-1])
     for before, after in itertools.pairwise(levels):
         steady &= after - before >= _EVENNESS * rise
     for shift in np.flatnonzero(steady.any(axis=1)).tolist():
         rows, seconds = np.flatnonzero(steady[shift]), scale.width * step_seconds
         level, gain = levels[-1][shift, rows], rise[shift, rows]
         began = (end - scale.steps + shift) * step_seconds
-        yield Growth(rows, now[rows], level + gain, gain / seconds, began, scale.levels * seconds)
+        yield Growth(rows, peak[rows], level + gain, gain / seconds, began, scale.levels * seconds)
 
 
 def _by_tick(history: History, end: int) -> Grid:
@@ -108,17 +130,9 @@ def _with_gaps(grid: Grid) -> Grid:
     return grid
 
 
-def _by_hour(history: History, end: int) -> Grid:
-    """The mean of each hour."""
+def _by_hour(history: History, means: HourlyMeans, end: int) -> Grid:
     grid = np.zeros((max(scale.steps for scale in _BY_HOUR), len(history.containers.rows.keys)), np.float32)
     for line, number in zip(grid, range(end - len(grid), end), strict=True):
-        rows, means = hourly_means(history, number)
-        line[rows] = means
+        known = means.of(history, number)
+        line[: len(known)] = known
     return _with_gaps(grid)
-
-
-def hourly_means(history: History, number: int) -> tuple[Indices, Grid]:
-    if number not in history.hours:
-        return np.zeros(0, np.intp), np.zeros(0, np.float32)
-    table = history.hours[number].containers
-    return table["row"], table["memory_sum"] / np.maximum(np.bitwise_count(table["memory_covered"]), 1)

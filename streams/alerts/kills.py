@@ -1,12 +1,14 @@
 """`oom_kills`: one alert for a workload, however many of its pods die."""
 
 from collections import defaultdict
+from itertools import chain
 
 from streams.alerts.finding import Finding, about, some_of
 from streams.alerts.settings import OomRule
 from streams.cluster.kills import Kill, oom_kills
 from streams.cluster.pods import Pod
-from streams.cluster.snapshot import Snapshot, WorkloadKey
+from streams.cluster.snapshot import Life, Snapshot, WorkloadKey
+from streams.costs.timeline import Name, sighted
 from streams.events.base import moment
 from streams.units import MINUTE, counted, duration_text, memory_text
 from streams.view import View
@@ -16,14 +18,34 @@ class Kills:
     def __init__(self, rule: OomRule) -> None:
         self._rule, self._window = rule, rule.window_minutes * MINUTE
         self._snapshot: Snapshot | None = None
+        self._by_pod: dict[Name, list[tuple[Life[Pod], list[Kill]]]] = {}
         self._kills: dict[WorkloadKey, list[Kill]] = {}
 
     def find(self, view: View) -> list[Finding]:
         if self._rule.enabled and view.snapshot is not self._snapshot:
             # Whatever passed a threshold within the last window still holds, so two windows are needed.
-            self._snapshot, self._kills = view.snapshot, _kills_since(view.snapshot, view.now - 2 * self._window)
+            self._follow(view.snapshot, view.now - 2 * self._window)
         found = (self._finding(workload, kills, view.now) for workload, kills in self._kills.items())
         return [finding for finding in found if finding]
+
+    def _follow(self, snapshot: Snapshot, since: float) -> None:
+        for name, lives in sighted(snapshot, self._snapshot, Pod).items():
+            self._by_pod.pop(name, None)
+            if stopped := [life for life in lives if life.last_seen > since and _has_stopped(life.object)]:
+                self._by_pod[name] = [(life, oom_kills(life)) for life in stopped]
+        self._by_pod = {
+            name: killed
+            for name, killed in self._by_pod.items()
+            if any(kills and kills[-1].time > since for _, kills in killed)
+        }
+        by_owner: defaultdict[WorkloadKey, list[Kill]] = defaultdict(list)
+        for life, kills in chain.from_iterable(self._by_pod.values()):
+            if life.owner and (
+                life.owner in snapshot.workloads or (life.alive and life.owner not in snapshot.controllers)
+            ):
+                by_owner[life.owner] += kills
+        self._snapshot = snapshot
+        self._kills = {owner: sorted(by_owner[owner]) for owner in sorted(by_owner) if not snapshot.ignored(owner)}
 
     def _finding(self, workload: WorkloadKey, kills: list[Kill], now: float) -> Finding | None:
         recent = [kill for kill in kills if kill.time > now - self._window]
@@ -47,15 +69,6 @@ class Kills:
         """Whether a kill within the last window was the last of that many within a window."""
         runs = zip(kills, kills[count - 1 :], strict=False)
         return any(now - self._window < last.time < first.time + self._window for first, last in runs)
-
-
-def _kills_since(snapshot: Snapshot, since: float) -> dict[WorkloadKey, list[Kill]]:
-    kills: defaultdict[WorkloadKey, list[Kill]] = defaultdict(list)
-    for life, owner in zip(snapshot.lives(Pod), snapshot.pod_owners, strict=True):
-        if life.last_seen > since and _has_stopped(life.object):
-            exists = owner in snapshot.workloads or (life.alive and owner not in snapshot.controllers)
-            kills[owner] += [kill for kill in oom_kills(life) if exists and kill.time > since]
-    return {owner: sorted(kills[owner]) for owner in sorted(kills) if kills[owner] and not snapshot.ignored(owner)}
 
 
 def _has_stopped(pod: Pod) -> bool:

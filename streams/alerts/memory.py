@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -11,8 +12,10 @@ from streams.alerts import growth
 from streams.alerts.finding import Finding, about
 from streams.alerts.settings import MemoryRule
 from streams.cluster import quantities
+from streams.cluster.controllers import Controller
 from streams.cluster.pods import Pod, PodSpec
 from streams.cluster.snapshot import Snapshot, WorkloadKey
+from streams.costs.timeline import sighted
 from streams.units import HOUR, duration_text, memory_text
 from streams.view import View
 from streams.windows.history import History
@@ -34,6 +37,7 @@ class _Course(NamedTuple):
     used_bytes: float
     limit_bytes: float
     bytes_per_second: float
+    lasted_seconds: float
 
 
 class MemoryGrowth:
@@ -41,6 +45,8 @@ class MemoryGrowth:
         self._rule = rule
         self._snapshot: Snapshot | None = None
         self._any_limit = False
+        """Until one has been seen, there is nothing to look for."""
+        self._means = growth.HourlyMeans()
         self._tick = 0
         self._stale = False
         self._findings: list[Finding] = []
@@ -49,19 +55,24 @@ class MemoryGrowth:
         tick = int(view.now // growth.TICK_SECONDS)
         self._stale |= view.snapshot is not self._snapshot or view.history.changed_from < np.inf
         if view.snapshot is not self._snapshot:
-            self._snapshot, self._any_limit = view.snapshot, self._rule.enabled and _any_limit(view.snapshot)
+            self._any_limit = self._any_limit or (self._rule.enabled and _any_new_limit(view.snapshot, self._snapshot))
+            self._snapshot = view.snapshot
         if tick != self._tick or (self._stale and view.settled):
             self._tick, self._stale = tick, False
-            soonest: dict[WorkloadKey, _Course] = {}
-            for workload, course in sorted(self._courses(view, tick)) if self._any_limit else ():
-                soonest.setdefault(workload, course)
-            self._findings = [self._finding(*item) for item in soonest.items() if not view.snapshot.ignored(item[0])]
+            courses: defaultdict[WorkloadKey, list[_Course]] = defaultdict(list)
+            for workload, course in self._courses(view, tick) if self._any_limit else ():
+                courses[workload].append(course)
+            self._findings = [
+                self._finding(key, _surest(courses[key])) for key in sorted(courses) if not view.snapshot.ignored(key)
+            ]
         return self._findings
 
     def _courses(self, view: View, tick: int) -> Iterator[tuple[WorkloadKey, _Course]]:
         containers, limit_of = view.history.containers, functools.cache(functools.partial(_limit, view))
-        levels = _KnownLevels(view.history, tick * growth.TICK_SECONDS // HOUR)
-        for seen in growth.steady_growth(view.history, tick):
+        first = tick * growth.TICK_SECONDS // HOUR - _KNOWN_LEVEL_HOURS
+        levels = _KnownLevels(view.history, self._means, first)
+        self._means.forget(first)
+        for seen in growth.steady_growth(view.history, self._means, tick):
             limits = np.array(list(map(limit_of, seen.rows.tolist())))
             horizon = min(self._rule.horizon_hours * HOUR, _REACH * seen.seconds)
             near = np.flatnonzero((limits > 0) & (limits - seen.bytes_then <= seen.bytes_per_second * horizon))
@@ -73,7 +84,8 @@ class MemoryGrowth:
                 key, series = containers.rows.keys[row], containers.series.keys[containers.attribution.series[row]]
                 assert key and series
                 used, rate = float(seen.bytes_now[line]), float(seen.bytes_per_second[line])
-                yield series.workload, _Course(max(limit - used, 0) / rate, key.pod, key.container, used, limit, rate)
+                left = max(limit - used, 0) / rate
+                yield series.workload, _Course(left, key.pod, key.container, used, limit, rate, seen.seconds)
 
     def _finding(self, workload: WorkloadKey, course: _Course) -> Finding:
         left = round(course.seconds_left)
@@ -88,26 +100,34 @@ class MemoryGrowth:
         return Finding("memory_growth", about(workload), severity, reason, values)
 
 
+def _surest(courses: list[_Course]) -> _Course:
+    """The longest look back has the least noise. A shorter one counts only where it leaves under half the time."""
+    soonest = min(courses).seconds_left
+    near = (course for course in courses if course.seconds_left <= 2 * soonest)
+    return min(near, key=lambda course: (-course.lasted_seconds, course))
+
+
 class _KnownLevels:
     """The highest hourly mean that any pod of a series had in the last days."""
 
-    def __init__(self, history: History, hour: int) -> None:
-        self._history, self._first = history, hour - _KNOWN_LEVEL_HOURS
+    def __init__(self, history: History, means: growth.HourlyMeans, first_hour: int) -> None:
+        self._history, self._means, self._first = history, means, first_hour
         self._highest = [np.zeros(len(history.containers.series.keys) + 1, np.float32)]
 
     def before(self, time: float, series: Indices) -> Floats:
         hours = int(time // HOUR) - self._first
         while len(self._highest) <= hours:
-            rows, means = growth.hourly_means(self._history, self._first + len(self._highest) - 1)
+            means = self._means.of(self._history, self._first + len(self._highest) - 1)
             self._highest.append(self._highest[-1].copy())
-            np.maximum.at(self._highest[-1], self._history.containers.attribution.series[rows], means)
+            np.maximum.at(self._highest[-1], self._history.containers.attribution.series[: len(means)], means)
         return self._highest[hours][series].astype(np.float64)
 
 
-def _any_limit(snapshot: Snapshot) -> bool:
-    templates = (life.object.template for life in snapshot.controllers.values())
-    specs = itertools.chain((pod.spec for pod in snapshot.pods), (each.spec for each in templates if each))
-    return any(_limit_in(spec, each.name) for spec in specs for each in spec.containers + spec.sidecars)
+def _any_new_limit(snapshot: Snapshot, earlier: Snapshot | None) -> bool:
+    pods = (lives[-1].object.spec for lives in sighted(snapshot, earlier, Pod).values() if lives)
+    templates = (lives[-1].object.template for lives in sighted(snapshot, earlier, Controller).values() if lives)
+    specs = itertools.chain(pods, (each.spec for each in templates if each))
+    return any(_limit_in(spec, each.name) for spec in specs for each in spec.containers + spec.init_containers)
 
 
 def _limit(view: View, row: int) -> int:

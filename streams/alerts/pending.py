@@ -5,7 +5,8 @@ from collections import defaultdict
 from streams.alerts.finding import Finding, about
 from streams.alerts.settings import AlertSettings, PendingRule
 from streams.cluster.pods import Pod
-from streams.cluster.snapshot import Snapshot, WorkloadKey
+from streams.cluster.snapshot import Life, PodName, Snapshot, WorkloadKey
+from streams.costs.timeline import sighted
 from streams.events.placement import ScaleUp, Unschedulable
 from streams.units import MINUTE, counted
 from streams.view import Sections, View
@@ -16,6 +17,8 @@ class Pending:
         self._settings = settings
         self._plan: ScaleUp | None = None
         self._snapshot: Snapshot | None = None
+        self._waiting: dict[PodName, float] = {}
+        """Since when each pod without a node has had none."""
         self._due: list[tuple[float, Finding]] = []
 
     def find(self, view: View, sections: Sections) -> list[Finding]:
@@ -23,6 +26,10 @@ class Pending:
         if "scale-ups" in sections:
             plan = next((each for each in sections["scale-ups"].values() if isinstance(each, ScaleUp)), None)
         if plan is not self._plan or view.snapshot is not self._snapshot:
+            for name, lives in sighted(view.snapshot, self._snapshot, Pod).items():
+                self._waiting.pop(name[1:], None)
+                if lives and lives[-1].alive and not (lives[-1].object.spec.node_name or lives[-1].object.finished):
+                    self._waiting[name[1:]] = _waiting_since(lives[-1])
             self._plan, self._snapshot = plan, view.snapshot
             self._due = self._work_out(plan, view.snapshot) if plan else []
         return [finding for due, finding in self._due if due <= view.now]
@@ -30,7 +37,7 @@ class Pending:
     def _work_out(self, plan: ScaleUp, snapshot: Snapshot) -> list[tuple[float, Finding]]:
         if not (plan.unschedulable or plan.groups_at_limit):
             return []
-        waiting = _waiting_since(snapshot)
+        waiting = self._waiting
         stuck: defaultdict[WorkloadKey, list[Unschedulable]] = defaultdict(list)
         for pod in plan.unschedulable:
             if pod.rule != "group-limit" and (pod.namespace, pod.name) in waiting:
@@ -61,11 +68,7 @@ class Pending:
         return [(since + rule.after_minutes * MINUTE, finding) for rule, since, finding in found if rule.enabled]
 
 
-def _waiting_since(snapshot: Snapshot) -> dict[tuple[str, str], float]:
-    waiting = {}
-    for life in snapshot.lives(Pod):
-        if not life.object.spec.node_name and life.alive and not life.object.finished:
-            refused = life.object.status.condition("PodScheduled")
-            time = refused.last_transition_time if refused else None
-            waiting[life.object.key] = min(time.timestamp(), life.last_seen) if time else life.start
-    return waiting
+def _waiting_since(life: Life[Pod]) -> float:
+    refused = life.object.status.condition("PodScheduled")
+    time = refused.last_transition_time if refused else None
+    return min(time.timestamp(), life.last_seen) if time else life.start

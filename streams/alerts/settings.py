@@ -59,7 +59,7 @@ class PendingRule(Rule):
     """How long a pod must have waited."""
 
 
-class GroupLimitRule(PendingRule, PagingRule):
+class GroupLimitRule(PagingRule, PendingRule):
     pass
 
 

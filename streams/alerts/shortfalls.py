@@ -11,12 +11,14 @@ from streams.alerts.settings import AlertSettings, CapRule
 from streams.cluster.snapshot import WorkloadKey
 from streams.events.base import Message, WorkloadRef
 from streams.events.sizing import Basis, ContainerAdvice, Replicas, Resources
+from streams.sizing.requests import HPA, INCOMPLETE, THIN
 from streams.units import HOUR, MINUTE, counted, cpu_text, memory_text
 from streams.view import Sections, View
 
 _HOURS_PER_WEEK = 168
 # 1970 began on a Thursday, and a schedule begins on a Monday.
 _FIRST_HOUR_OF_WEEK = 72
+_HOLDS = (THIN, HPA, INCOMPLETE)
 _RESOURCES = (("cpu_millicores", cpu_text), ("memory_bytes", memory_text))
 
 _Judged = tuple[Message, float, Finding | None]
@@ -51,7 +53,7 @@ class Shortfalls:
     def _judge(self, message: Message, before: Finding | None) -> _Judged:
         found = None
         if isinstance(message, Replicas):
-            found = self._short(message) or self._replicas_capped(message)
+            found = self._replicas_capped(message) or self._short(message)
         elif isinstance(message, Resources):
             found = self._requests_capped(message)
         due, finding = found or (0, None)
@@ -88,7 +90,7 @@ class Shortfalls:
 
     def _requests_capped(self, advice: Resources) -> tuple[float, Finding] | None:
         rule = self._settings.requests_capped
-        capped = [(each, gap) for each in advice.containers if each.capped_by for gap in _gaps(rule, each)]
+        capped = [(each, gap) for each in advice.containers if _caps(each) for gap in _gaps(rule, each)]
         if not capped:
             return None
         workload, gaps = _key(advice.workload), "; ".join(gap for _, gap in capped[:4])
@@ -97,11 +99,16 @@ class Shortfalls:
         return due, Finding("requests_capped", about(workload), rule.severity, reason, {})
 
 
+def _caps(container: ContainerAdvice) -> str:
+    """Sizing also holds a target back of its own accord, and nobody can raise that."""
+    return " and ".join(cause for cause in (container.capped_by or "").split(" and ") if cause not in _HOLDS)
+
+
 def _gaps(rule: CapRule, container: ContainerAdvice) -> Iterator[str]:
     for field, text in _RESOURCES:
         target, need = getattr(container.target, field, None), getattr(container.uncapped_target, field, None)
         if target is not None and need and _falls_short(rule, target, need):
-            yield f"{container.name} needs {text(need)} but {container.capped_by} holds it to {text(target)}"
+            yield f"{container.name} needs {text(need)} but {_caps(container)} holds it to {text(target)}"
 
 
 def _falls_short(rule: CapRule, target: int, need: int) -> bool:

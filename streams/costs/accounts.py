@@ -1,10 +1,11 @@
 """Who pays."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from streams.cluster.controllers import Namespace
+from streams.cluster.controllers import Controller, Namespace
 from streams.cluster.metadata import Object
-from streams.cluster.snapshot import Snapshot, WorkloadKey
+from streams.cluster.snapshot import Life, Snapshot, WorkloadKey
+from streams.costs.timeline import sighted
 
 
 class Account(NamedTuple):
@@ -28,7 +29,7 @@ class Accounts(dict[WorkloadKey, Account]):
     """Each workload's account, with the labels of its controller, else of its namespace."""
 
     def __init__(self, snapshot: Snapshot, label_keys: tuple[str, ...]) -> None:
-        self._controllers = snapshot.controllers if label_keys else {}
+        self._controllers = snapshot.controllers
         self._namespaces = {life.object.metadata.name: life for life in snapshot.lives(Namespace)}
         self._blank = tuple((key, "") for key in dict.fromkeys(label_keys))
 
@@ -38,3 +39,19 @@ class Accounts(dict[WorkloadKey, Account]):
             account = account.of(life.object) if life else account
         self[key] = account
         return account
+
+
+def relabelled(snapshot: Snapshot, earlier: Snapshot, label_keys: tuple[str, ...]) -> set[str]:
+    """The namespaces and workloads, named as in an account, that now hand other labels down."""
+
+    def labels(lives: tuple[Life[Any], ...]) -> list[str | None]:
+        return [lives[-1].object.metadata.labels.get(key) if lives else None for key in label_keys]
+
+    found = set()
+    shapes: tuple[type[Object], ...] = (Namespace, Controller) if label_keys else ()
+    for shape in shapes:
+        before = earlier.namesakes.get(shape, {})
+        for (kind, namespace, name), lives in sighted(snapshot, earlier, shape).items():
+            if labels(lives) != labels(before.get((kind, namespace, name), ())):
+                found.add(name if shape is Namespace else str(WorkloadKey(namespace, kind, name)))
+    return found

@@ -12,8 +12,7 @@ from numpy.typing import NDArray
 
 from streams.costs.tables import Tables
 from streams.units import GIB, HOUR, MINUTE
-from streams.windows.history import History
-from streams.windows.hour import Mask
+from streams.windows.hour import Mask, Table
 from streams.windows.samples import Floats, Indices
 
 Sources = NDArray[np.object_]
@@ -57,7 +56,7 @@ class Allocation(NamedTuple):
     accounts: Shares
 
 
-def allocate(tables: Tables, history: History, period: Period) -> Allocation:
+def allocate(tables: Tables, usage: Table | None, period: Period) -> Allocation:
     count = len(tables.assets)
     lease_weights = period.weights(tables.lease_start, tables.lease_end)
     leased = lease_weights.any(axis=1)
@@ -74,8 +73,8 @@ def allocate(tables: Tables, history: History, period: Period) -> Allocation:
     weights = period.weights(start, end)
     present = weights.sum(axis=1) > 0
     held = weights[present, :, None] * tables.stay_held[present, None]
-    if period.hour in history.hours and present.any():
-        bursts = _bursts(tables, history, period, start, end, present)[present]
+    if usage is not None and present.any():
+        bursts = _bursts(tables, usage, period, start, end, present)[present]
         held[:, :, :2] += np.maximum(bursts - weights[present, :, None] * tables.stay_spare[present, None], 0)
 
     # Where pods together burst past an asset's capacity, they divide its price and no more.
@@ -105,10 +104,10 @@ def allocate(tables: Tables, history: History, period: Period) -> Allocation:
     )
 
 
-def _bursts(tables: Tables, history: History, period: Period, start: Floats, end: Floats, present: Mask) -> Floats:
+def _bursts(tables: Tables, usage: Table, period: Period, start: Floats, end: Floats, present: Mask) -> Floats:
     """[stays, 2, 2]: the CPU and memory by which containers' mean usage in the hour passed their requests."""
-    usage, rows = history.hours[period.hour].containers, tables.container_rows(history.containers)
-    line_of_row = np.full(len(history.containers.rows.keys) + 1, -1)
+    rows = tables.container_rows
+    line_of_row = np.full(max(rows.max(initial=0), usage["row"].max(initial=0)) + 2, -1)
     line_of_row[usage["row"]] = np.arange(len(usage))
     lines = line_of_row[rows]
     sampled = np.flatnonzero((lines >= 0) & present[tables.container_stay])

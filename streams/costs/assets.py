@@ -2,13 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import chain
 from typing import NamedTuple
 
 from streams.cluster import quantities
 from streams.cluster.nodes import Node, PersistentVolume, PersistentVolumeClaim
-from streams.cluster.snapshot import Life, Snapshot, WorkloadKey
+from streams.cluster.snapshot import Life, Snapshot, Span, WorkloadKey
 from streams.costs.accounts import Account, Accounts
-from streams.costs.timeline import joined, phases
+from streams.costs.timeline import Name, differences, fingerprint, joined, phases
 from streams.prices import machines
 from streams.prices.book import Price, PriceBook
 from streams.prices.machines import Size
@@ -36,10 +37,38 @@ class Lease(NamedTuple):
 
 
 def any_in(snapshot: Snapshot) -> bool:
-    return bool(snapshot.lives(Node) or snapshot.lives(PersistentVolume) or snapshot.lives(PersistentVolumeClaim))
+    return any(snapshot.namesakes.get(shape) for shape in (Node, PersistentVolume, PersistentVolumeClaim))
 
 
-def node_leases(life: Life[Node], prices: PriceBook) -> list[Lease]:
+class Leases:
+    """Every lease in the history."""
+
+    def __init__(self, prices: PriceBook) -> None:
+        self._prices = prices
+        self._nodes: dict[Name, tuple[int, list[Lease]]] = {}
+        self._volumes: list[Lease] = []
+
+    def update_nodes(self, nodes: dict[Name, tuple[Life[Node], ...]]) -> Iterator[Span]:
+        """Yields the spans in which anything changed."""
+        for name, lives in nodes.items():
+            known, old = self._nodes.pop(name, (0, []))
+            same = known == (current := fingerprint(lives))
+            new = old if same else [lease for life in lives for lease in _node_leases(life, self._prices)]
+            if lives:
+                self._nodes[name] = current, new
+            yield from () if same else differences(old, new)
+
+    def update_volumes(self, snapshot: Snapshot, accounts: Accounts) -> Iterator[Span]:
+        old, self._volumes = self._volumes, _volume_leases(snapshot, accounts, self._prices)
+        return differences(old, self._volumes)
+
+    def touching(self, start: float, end: float) -> list[Lease]:
+        """In an order that does not depend on how they came."""
+        nodes = (lease for name in sorted(self._nodes) for lease in self._nodes[name][1])
+        return [lease for lease in chain(nodes, self._volumes) if lease.start <= end and lease.end > start]
+
+
+def _node_leases(life: Life[Node], prices: PriceBook) -> list[Lease]:
     leases = []
     for start, end, node in phases(life):
         price, capacity = prices.node(node), Size.of(machines.capacity(node))
@@ -48,10 +77,10 @@ def node_leases(life: Life[Node], prices: PriceBook) -> list[Lease]:
     return joined(leases)
 
 
-def volume_leases(snapshot: Snapshot, accounts: Accounts, prices: PriceBook) -> list[Lease]:
+def _volume_leases(snapshot: Snapshot, accounts: Accounts, prices: PriceBook) -> list[Lease]:
     """A volume is leased under its claim's name while that exists, so that pods can find it."""
     volumes = {life.object.metadata.name: life for life in snapshot.lives(PersistentVolume)}
-    claimed: defaultdict[str, list[tuple[float, float]]] = defaultdict(list)
+    claimed: defaultdict[str, list[Span]] = defaultdict(list)
     leases: list[Lease] = []
     for life in snapshot.lives(PersistentVolumeClaim):
         claim = life.object
@@ -72,7 +101,7 @@ def volume_leases(snapshot: Snapshot, accounts: Accounts, prices: PriceBook) -> 
 
 def _leases(
     life: Life[PersistentVolume] | Life[PersistentVolumeClaim],
-    span: tuple[float, float],
+    span: Span,
     asset: str,
     holder: Account | None,
     prices: PriceBook,

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from streams.costs import allocation
-from streams.costs.allocation import Allocation, Period, Shares, Sources
+from streams.costs.allocation import Period, Shares, Sources
 from streams.costs.assets import NODE
 from streams.costs.settings import CostSettings
 from streams.costs.tables import Tables, numbered, numbers_of
@@ -18,7 +18,7 @@ from streams.events.base import message_id, moment
 from streams.events.costs import Cost, Scope
 from streams.prices.price import money_text
 from streams.units import HOUR
-from streams.windows.hour import Mask
+from streams.windows.hour import Mask, Table
 from streams.windows.samples import Floats, Indices
 
 EXCLUDES = "network, load balancers, licences, taxes, boot disks outside GCP, and discounts that are not configured"
@@ -43,13 +43,12 @@ class Totals:
         return np.asarray(self.table[:, : len(_PARTS)].sum(axis=1).round(_DECIMALS))
 
 
-class Grouping:
+class _Grouping:
     """Which totals each account and asset counts towards."""
 
     def __init__(self, tables: Tables, settings: CostSettings) -> None:
         accounts, everyone = tables.accounts, np.arange(len(tables.accounts))
         labels = ["=".join(label) for account in accounts for label in account.labels]
-        self.sources = tables.sources
         self.shared = np.array([account.namespace in settings.shared_namespaces for account in accounts], bool)
         self.nodes = np.array([i for i, asset in enumerate(tables.assets) if asset.startswith(NODE)], np.intp)
         self.node_names = [tables.assets[number].removeprefix(NODE) for number in self.nodes.tolist()]
@@ -67,13 +66,14 @@ def _groups(names: list[str]) -> tuple[list[str], Indices]:
 
 
 class Statement(Mapping[str, Cost]):
-    """Messages by id. They are made only when read, because a restart gives every hour of the history at once."""
+    """Messages by id. They are made only when read, because one sweep can give every hour of the history."""
 
     def __init__(
-        self, cluster: str, currency: str, period: Period, paid: Allocation, grouping: Grouping, settings: CostSettings
+        self, cluster: str, currency: str, period: Period, tables: Tables, usage: Table | None, settings: CostSettings
     ) -> None:
+        paid, grouping = allocation.allocate(tables, usage, period), _Grouping(tables, settings)
         self.period = period
-        self._cluster, self._currency, self._sources = cluster, currency, grouping.sources
+        self._cluster, self._currency, self._sources = cluster, currency, tables.sources
         self._fee = settings.cluster_fee_per_hour
         assets, accounts = _table(paid.assets), _table(paid.accounts)
         assets[:, _IDLE] = paid.idle.money[:, 0].sum(axis=1)

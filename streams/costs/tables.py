@@ -1,17 +1,15 @@
-"""Leases and stays as arrays. Their order, and so every sum over them, follows from the snapshot alone."""
+"""One hour's leases and stays as arrays. Their order, and so every sum over them, does not depend on their arrival."""
 
-from collections.abc import Iterable, Sequence
-from functools import cached_property
+from collections.abc import Iterable
 from itertools import chain, repeat
-from operator import attrgetter
 from typing import Any, TypeVar
 
 import numpy as np
 
 from streams.costs.assets import Lease
-from streams.costs.stays import Stay
+from streams.costs.register import Register
 from streams.windows.containers import Containers
-from streams.windows.samples import Floats, Indices
+from streams.windows.samples import Indices
 
 K = TypeVar("K", bound=str | tuple[Any, ...])
 
@@ -25,50 +23,37 @@ def numbers_of(keys: Iterable[Any], numbers: dict[Any, int]) -> Indices:
     return np.fromiter(map(numbers.get, keys, repeat(-1)), np.intp)
 
 
-def _column(records: Sequence[object], field: str) -> Floats:
-    return np.fromiter(map(attrgetter(field), records), np.float64, len(records))
-
-
-def _matrix(records: Sequence[object], field: str, width: int) -> Floats:
-    return np.fromiter(chain.from_iterable(map(attrgetter(field), records)), np.float64).reshape(-1, width)
-
-
 class Tables:
-    def __init__(self, leases: list[Lease], stays: list[Stay]) -> None:
-        stay_accounts = list(map(attrgetter("account"), stays))
-        assets = numbered(lease.asset for lease in leases)
-        accounts = numbered(chain(stay_accounts, (lease.holder for lease in leases if lease.holder)))
-        self.assets, self.accounts = list(assets), list(accounts)
-        self.sources = sorted({(lease.price.estimated, lease.price.source) for lease in leases})
-        sources = numbered(self.sources)
+    def __init__(self, leases: list[Lease], register: Register, history: Containers, start: float, end: float) -> None:
+        every = register.stays
+        chosen = np.flatnonzero((every["start"] <= end) & (every["end"] > start))
+        chosen = chosen[np.argsort(every["order"][chosen], kind="stable")]
+        stays = every.take(chosen)
 
-        self.lease_start, self.lease_end = _column(leases, "start"), _column(leases, "end")
+        payers = (register.accounts.keys[number] for number in np.flatnonzero(np.bincount(stays["account"])).tolist())
+        assets = numbered(lease.asset for lease in leases)
+        accounts = numbered(filter(None, chain(payers, (lease.holder for lease in leases))))
+        sources = numbered((lease.price.estimated, lease.price.source) for lease in leases)
+        self.assets, self.accounts, self.sources = list(assets), list(accounts), list(sources)
+
+        numbers = np.array([(*lease[:2], *lease.capacity, *lease.per_hour) for lease in leases], float).reshape(-1, 10)
+        self.lease_start, self.lease_end = numbers[:, 0], numbers[:, 1]
+        self.lease_capacity, self.lease_per_hour = numbers[:, 2:6], numbers[:, 6:]
         self.lease_asset = numbers_of((lease.asset for lease in leases), assets)
         self.lease_holder = numbers_of((lease.holder for lease in leases), accounts)
-        self.lease_capacity, self.lease_per_hour = _matrix(leases, "capacity", 4), _matrix(leases, "per_hour", 4)
         self.lease_source = np.array([1 << sources[lease.price.estimated, lease.price.source] for lease in leases], "O")
         """A bit for its place in `sources`, so that sets of sources merge with `|`."""
 
-        self.stay_start, self.stay_end = _column(stays, "start"), _column(stays, "end")
-        self.stay_asset = numbers_of(map(attrgetter("asset"), stays), assets)
-        self.stay_account = numbers_of(stay_accounts, accounts)
-        self.stay_held, self.stay_spare = _matrix(stays, "held", 4), _matrix(stays, "spare", 2)
-        self._stays = stays
-        self._rows: tuple[int, Indices] | None = None
+        self.stay_start, self.stay_end = stays["start"], stays["end"]
+        self.stay_held, self.stay_spare = stays["held"], stays["spare"]
+        self.stay_asset = numbers_of(register.assets.keys, assets)[stays["asset"]]
+        self.stay_account = numbers_of(register.accounts.keys, accounts)[stays["account"]]
 
-    @cached_property
-    def container_stay(self) -> Indices:
-        counts = np.fromiter(map(len, map(attrgetter("rows"), self._stays)), np.intp)
-        return np.repeat(np.arange(len(counts)), counts)
-
-    @cached_property
-    def container_requests(self) -> Floats:
+        counts = stays["containers"]
+        self.container_stay = np.arange(len(stays)).repeat(counts)
+        # Each stay's containers lie together, and end where the counts so far say.
+        shifts = every["containers"].cumsum()[chosen] - counts.cumsum()
+        containers = np.arange(len(self.container_stay)) + shifts.repeat(counts)
+        self.container_requests = register.containers["requests"][containers]
         """[containers, 2], in cores and GiB."""
-        return _matrix(self._stays, "requests", 2)
-
-    def container_rows(self, containers: Containers) -> Indices:
-        """Each container's row in the history; -1 where it has no samples."""
-        if self._rows is None or self._rows[0] != containers.revision:
-            keys = chain.from_iterable(map(attrgetter("rows"), self._stays))
-            self._rows = containers.revision, numbers_of(keys, containers.rows.numbers)
-        return self._rows[1]
+        self.container_rows = register.rows(containers, history)

@@ -1,12 +1,14 @@
 """Objects through time, as spans in which nothing that a bill depends on changes. Times are Unix seconds."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
-from typing import Any, Generic, TypeVar, cast
+from collections.abc import Iterable, Iterator
+from typing import Any, TypeVar, cast
 
 from streams.cluster.metadata import Object
-from streams.cluster.snapshot import Life, Span
+from streams.cluster.snapshot import Life, Snapshot, Span
 
+Name = tuple[str, str, str]
+"""Kind, namespace and name."""
 T = TypeVar("T", bound=Object)
 S = TypeVar("S", bound=tuple[Any, ...])
 """A record that starts with the start and end of its span."""
@@ -38,9 +40,6 @@ def joined(records: Iterable[S]) -> list[S]:
 
 def differences(old: list[S], new: list[S]) -> Iterator[Span]:
     """The spans in which two lists of records disagree."""
-    if not old:
-        yield from (record[:2] for record in new)
-        return
     edges: defaultdict[tuple[Any, ...], set[float]] = defaultdict(set)
     for record in old + new:
         edges[record[2:]] ^= {record[0], record[1]}
@@ -48,36 +47,23 @@ def differences(old: list[S], new: list[S]) -> Iterator[Span]:
         yield from zip(times[::2], times[1::2], strict=True)
 
 
-class Timeline(Generic[T, S]):
-    """The records of many objects. Those of one are worked out again only when it, or its context, has changed."""
-
-    def __init__(self, records_of: Callable[[Life[T], Any], list[S]]) -> None:
-        self.records: list[S] = []
-        """In the order of the lives."""
-        self._records_of = records_of
-        self._known: dict[int, tuple[object, list[S], object]] = {}
-
-    def update(self, lives: Iterable[Life[T]], contexts: Iterable[object]) -> set[Span]:
-        """Returns the spans in which anything changed."""
-        changed: set[Span] = set()
-        old, known, records = self._known, {}, list[S]()
-        for life, context in zip(lives, contexts, strict=False):
-            versions = life.versions
-            # An object keeps one list of versions. The entry holds on to that, so its id is not reused.
-            entry = old.pop(key := id(versions), None)
-            past = versions[0].first if len(versions) == 1 else _past(life)
-            state = (life.object, life.start, life.end, past, context)
-            if entry is None or entry[0] != state:
-                found = self._records_of(life, context)
-                changed.update(differences(entry[1] if entry else [], found))
-                entry = (state, found, versions)
-            known[key] = entry
-            records += entry[1]
-        changed.update(record[:2] for _, gone, _ in old.values() for record in gone)
-        self._known, self.records = known, records
-        return changed
+def fingerprint(lives: Iterable[Life[T]]) -> int:
+    """Of all that `phases` reads, and the owner. Seeing the newest version again changes none of it."""
+    return hash(
+        tuple(
+            (id(life.object), life.start, life.end, life.owner, *(version.first for version in life.versions))
+            + ((life.versions[-2].last,) if len(life.versions) > 1 else ())
+            for life in lives
+        )
+    )
 
 
-def _past(life: Life[T]) -> list[object]:
-    """All that `phases` reads. Seeing the newest version again changes none of it."""
-    return [life.versions[-2].last, *((version.object, version.first) for version in life.versions)]
+def sighted(snapshot: Snapshot, earlier: Snapshot | None, shape: type[T]) -> dict[Name, tuple[Life[T], ...]]:
+    """The names whose objects may have changed since an earlier snapshot, each with its objects now."""
+    now, before = snapshot.namesakes.get(shape, {}), earlier.namesakes.get(shape, {}) if earlier else {}
+    if now is before:
+        return {}
+    if (changes := snapshot.changes_since(earlier)) is None:
+        return {name: now.get(name, ()) for name in now.keys() | before.keys() if now.get(name) is not before.get(name)}
+    objects = ((old or new)[0].object for changed, old, new in changes if changed is shape and (old or new))
+    return {name: now.get(name, ()) for name in ((item.kind, *item.key) for item in objects)}

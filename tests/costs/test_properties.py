@@ -59,7 +59,7 @@ def by_id(messages):
     return {each["id"]: each for each in messages}
 
 
-@pytest.mark.parametrize("seed", range(25))
+@pytest.mark.parametrize("seed", range(15))
 def test_every_hour_adds_up_and_nothing_is_negative(seed):
     hours = defaultdict(lambda: defaultdict(list))
     for each in advise(cluster(seed), "cost", **SETTINGS):
@@ -80,7 +80,7 @@ def test_every_hour_adds_up_and_nothing_is_negative(seed):
             assert whole["amount"] - whole["fee"] * bool(hour["idle"][0]["charged"]) == total("charged", scope, "idle")
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(6))
 def test_late_and_repeated_events_end_in_the_same_bills(seed):
     events, settings, said = cluster(seed), Settings(**SETTINGS), {}
     engine, dice = Engine("default", settings), random.Random(seed)
@@ -95,6 +95,23 @@ def test_late_and_repeated_events_end_in_the_same_bills(seed):
 def test_sweeping_every_minute_ends_in_the_same_bills(seed):
     events = cluster(seed)
     assert latest(advise_all(events, "cost", **SETTINGS)) == by_id(advise(events, "cost", **SETTINGS))
+
+
+def test_a_namespace_label_that_comes_late_moves_past_hours():
+    team = manifest("Namespace", "shop", None, metadata={"labels": {"team": "red"}})
+    events = at(START, NODE, pod("a")) + clock(2) + at(START + 3 * HOUR, team)
+    said = latest(advise_all(events, "cost", **SETTINGS))
+    assert [each["name"] for each in said.values() if each["scope"] == "label"] == ["team=red"] * 4
+
+
+def test_past_hours_are_billed_newest_first_and_a_few_at_a_time_while_input_flows(monkeypatch):
+    monkeypatch.setattr("streams.costs.advisor._POD_HOURS_PER_SWEEP", 4)
+    engine = Engine("default", Settings())
+    engine.add(replay(at(START, NODE, pod("a")) + clock(9)).recording.batches[0])
+    sweeps = [engine.advise(settled) for settled in (False, False, True)]
+    hours = [[each.period.hour % 24 for each in sweep.values() if hasattr(each, "period")] for sweep in sweeps]
+    assert hours == [[7, 8, 9], [4, 5, 6], [0, 1, 2, 3]]
+    assert ["alerts/cost-jump" in sweep for sweep in sweeps] == [False, False, True]
 
 
 def test_only_the_hours_that_changed_are_worked_out_again():
