@@ -86,7 +86,7 @@ class Watcher(threading.Thread):
 
     def run(self):
         while True:
-            for record in self._consumer.consume(1000, 0.05):
+            for record in filter(lambda record: record.value(), self._consumer.consume(1000, 0.05)):
                 message, key = orjson.loads(record.value()), record.key().decode()
                 self.latest[key], self.heard = (
                     message.get("live_target") or message.get("pods_placed") or 0,

@@ -125,7 +125,7 @@ class Tenant:
             self._failed, self._next_sweep = True, began + _RETRY_SECONDS
             return []
         self._failed, self._unswept, self._unsettled = False, False, self._unsettled and not settled
-        sections.pop(_OWN_ALERTS, None)
+        sections.pop(_OWN_ALERTS, None)  # no advisor gives it, so the engine takes it for gone
         news = self._news(self._without_stale_alerts(sections), self.engine.now, settled)
         metrics.SWEEP.observe(seconds := time.monotonic() - began)
         self._next_sweep = began + max(self._settings.worker.sweep_seconds, seconds / _SWEEP_SHARE)

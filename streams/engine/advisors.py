@@ -31,4 +31,4 @@ class Advisors:
     def advise(self, view: View) -> Sections:
         sections = self._remembered(self._sizing.advise(view)) | self.plan(view) | self._costs.advise(view)
         sections |= self._savings.advise(view, self._standing)
-        return sections | self._alerts.advise(view, sections)
+        return sections | self._alerts.advise(view, self._standing | sections)

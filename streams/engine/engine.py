@@ -80,7 +80,7 @@ class Engine:
             self._advisors, self._unconfirmed = Advisors(self._settings, self._placements), set(self.ledger.sections)
         sections = self._advisors.advise(view)
         # What new advisors leave out is gone. They may take until the input settles to get through past hours.
-        gone = {name for name in self._unconfirmed - sections.keys() if settled or not hour_of(name)}
+        gone = {name for name in self._unconfirmed - sections.keys() if settled or "/" not in name}
         sections |= {name: {} for name in sorted(gone) if (hour_of(name) or view.first_hour) >= view.first_hour}
         self._unconfirmed -= sections.keys()
         self.pods_refused = False
