@@ -18,7 +18,8 @@ WORKLOADS = 20_000
 OPENINGS = 5
 # Two frames after the rows are there, they have been painted.
 PAINTED = """() => new Promise((done) => {
-  const look = () => requestAnimationFrame(document.querySelector("#rows td") ? () => requestAnimationFrame(end) : look);
+  const last = () => requestAnimationFrame(end);
+  const look = () => requestAnimationFrame(document.querySelector("#rows td") ? last : look);
   const end = () => done(performance.now() / 1000);
   look();
 })"""

@@ -15,7 +15,7 @@ while True:
         continue
     if record.error():
         sys.exit(record.error().str())
-    # A firing alert is published again as a heartbeat, so only a change of status is news.
+    # A firing alert can be published again, so only a change of status is news.
     if record.value() and statuses.get((alert := json.loads(record.value()))["id"]) != alert["status"]:
         statuses[alert["id"]] = alert["status"]
         print(alert["status"], alert["severity"], alert["name"], alert["reason"], flush=True)

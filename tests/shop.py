@@ -8,9 +8,10 @@ import orjson
 from streams.demo.simulation import Simulation
 from streams.events.base import message_id
 from streams.report.board import Board
-from tests.builders import HOUR, stamp
+from tests.builders import DAY, HOUR, START, stamp
 from tests.harness import advise
 
+DEMO = Simulation(START + 9 * DAY + 18 * HOUR + 1800)
 HOSTILE = "</script><img/src=x/onerror=window.hit=1>[bold]$(id)\"'&amp;\x1b[2J\u202e"
 SPELLED = "</script><img/src=x/onerror=window.hit=1>[bold]$(id)\"'&amp;"
 """How it starts wherever it is shown as text."""
@@ -18,8 +19,9 @@ SPELLED = "</script><img/src=x/onerror=window.hit=1>[bold]$(id)\"'&amp;"
 
 @functools.cache
 def advice():
-    """Shared between tests, so never changed."""
-    return advise(Simulation(int(time.time())).history())
+    """Always the same, but for being fresh. Shared between tests, so never changed."""
+    fresh = {"time": hours_ago(0), "valid_until": hours_ago(-2)}
+    return [it | {field: fresh[field] for field in fresh if field in it} for it in advise(DEMO.history())]
 
 
 def one(kind, name=None, /, **changes):

@@ -10,6 +10,7 @@ from streams.events.alerts import Alert
 from streams.events.base import Message, WorkloadRef, moment
 from streams.events.costs import Cost
 from streams.events.placement import Eviction, ScaleUp
+from streams.events.rejected import Rejected
 from streams.events.savings import Savings
 from streams.events.sizing import Replicas, Resources
 from streams.report.workloads import Verdict, Workload
@@ -22,11 +23,15 @@ _SEVERITIES = ("critical", "warning", "info")
 class Cluster:
     def __init__(self, name: str) -> None:
         self.name = name
+        self.time: datetime | None = None
+        """That of the newest event behind the advice. An alert or a rejection may have the wall clock's instead."""
         self.workloads: dict[WorkloadRef, Workload] = {}
         self._messages: defaultdict[type[Message], dict[str, Message]] = defaultdict(dict)
 
     def put(self, message: Message) -> None:
         self._messages[type(message)][message.id] = message
+        if not isinstance(message, Alert | Rejected):
+            self.time = max(self.time or message.time, message.time)
         if isinstance(message, Replicas | Resources):
             self._pair(message, message)
 
@@ -49,12 +54,6 @@ class Cluster:
         """By id."""
         messages = cast("dict[str, M]", self._messages[model])
         return [messages[key] for key in sorted(messages)]
-
-    @property
-    def time(self) -> datetime | None:
-        """That of the newest event behind the advice. An alert or a rejection may have the wall clock's instead."""
-        models = (Savings, Cost, Replicas, Resources, Eviction, ScaleUp)
-        return max((message.time for model in models for message in self._messages[model].values()), default=None)
 
     @property
     def savings(self) -> Savings | None:

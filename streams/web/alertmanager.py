@@ -9,17 +9,17 @@ from typing import Any
 import aiohttp
 from yarl import URL
 
-from streams.engine.ledger import HEARTBEAT_SECONDS
 from streams.events.alerts import Alert
 from streams.events.base import moment
 from streams.logs import log
-from streams.units import MINUTE
+from streams.report.clusters import Cluster
+from streams.units import HOUR, MINUTE
 from streams.web.feed import Feed
 
 RESEND_SECONDS = MINUTE
 LASTS_SECONDS = 5 * MINUTE
 """How long a firing alert outlives its last resend, and how long a resolution is repeated."""
-_FRESH_SECONDS = 2 * HEARTBEAT_SECONDS
+_FRESH_SECONDS = 2 * HOUR
 _RETRY_SECONDS = 5
 _ALERTS_A_REQUEST = 500
 
@@ -36,9 +36,16 @@ class Outbox:
         self._sent_at = 0.0
         self._news = False
 
-    def due(self, firing: Iterable[Alert], now: float) -> list[Json]:
+    def due(self, clusters: Iterable[Cluster], now: float) -> list[Json]:
         """Everything, if anything changed or a resend is due."""
-        current = {_labels(alert): alert for alert in firing if _is_current(alert, now)}
+        # Once sent, an alert stays until it resolves: a stalled worker is no sign that the trouble is over.
+        sent = {alert.id for alert in self._firing.values()}
+        current = {
+            _labels(alert): alert
+            for cluster in clusters
+            for alert in cluster.firing
+            if alert.id in sent or _is_live(alert, cluster, now)
+        }
         self._ended |= {labels: (alert, now) for labels, alert in self._firing.items() if labels not in current}
         self._ended = {
             labels: (alert, end)
@@ -59,9 +66,10 @@ class Outbox:
         self._sent_at, self._news = now, False
 
 
-def _is_current(alert: Alert, now: float) -> bool:
-    """A live alert is renewed at each heartbeat, so an old one is replayed history. Only silence is never renewed."""
-    return alert.name == "cluster_silent" or now - alert.time.timestamp() < _FRESH_SECONDS
+def _is_live(alert: Alert, cluster: Cluster, now: float) -> bool:
+    """An alert can be as old as its cause, so the age of its cluster's data tells it from replayed history."""
+    newest = max(alert.time, cluster.time or alert.time)
+    return alert.name == "cluster_silent" or now - newest.timestamp() < _FRESH_SECONDS
 
 
 def _labels(alert: Alert) -> Labels:
@@ -79,7 +87,7 @@ async def forward(feed: Feed, address: URL) -> None:
     async with aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(total=10), raise_for_status=True) as session:
         while True:
             now = time.time()
-            alerts = outbox.due((alert for it in feed.board.clusters.values() for alert in it.firing), now)
+            alerts = outbox.due(feed.board.clusters.values(), now)
             try:
                 for first in range(0, len(alerts), _ALERTS_A_REQUEST):
                     async with session.post(address / "api/v2/alerts", json=alerts[first : first + _ALERTS_A_REQUEST]):

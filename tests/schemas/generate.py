@@ -3,13 +3,11 @@
 import json
 import shutil
 
-from streams.demo.simulation import Simulation
 from streams.events import schemas
-from tests.builders import DAY, HOUR, START
 from tests.harness import ROOT, advise
+from tests.shop import DEMO
 
 FOLDER = ROOT / "schemas"
-DEMO = Simulation(START + 9 * DAY + 18 * HOUR + 1800)
 
 
 def text(document):

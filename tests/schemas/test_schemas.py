@@ -6,7 +6,8 @@ import pytest
 from streams.events import outputs, schemas
 from tests.builders import deployment, usage
 from tests.harness import advise
-from tests.schemas.generate import DEMO, FOLDER, text
+from tests.schemas.generate import FOLDER, text
+from tests.shop import DEMO
 
 
 def load(name):

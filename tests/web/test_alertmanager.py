@@ -2,7 +2,6 @@ from datetime import datetime
 
 import yaml
 
-from streams.events.alerts import Alert
 from streams.web.alertmanager import Outbox
 from tests import shop
 from tests.builders import DAY, HOUR, START, stamp
@@ -19,7 +18,7 @@ def alert(time=START, **changes):
 
 def sent(outbox, now, *alerts, delivered=True):
     """Each alert's severity, and how many seconds from now it ends."""
-    due = outbox.due([Alert(**it) for it in alerts], START + now)
+    due = outbox.due(shop.board(alerts).clusters.values(), START + now)
     if due and delivered:
         outbox.delivered(START + now)
     return {it["labels"]["severity"]: datetime.fromisoformat(it["endsAt"]).timestamp() - START - now for it in due}
@@ -38,8 +37,14 @@ def test_an_alert_is_resent_while_it_fires_and_its_end_is_repeated_for_five_minu
 
 
 def test_replayed_history_pages_nobody_but_a_long_silence_does():
-    assert sent(Outbox(), 2 * HOUR, alert()) == {}
+    assert sent(Outbox(), 3 * HOUR, alert()) == {}
     assert sent(Outbox(), 3 * DAY, alert(name="cluster_silent")) == {"warning": 300}
+
+
+def test_an_alert_that_is_never_published_again_keeps_firing():
+    advice = shop.one("savings", cluster="prod", time=stamp(START + DAY))
+    assert sent(outbox := Outbox(), DAY, alert(), advice) == {"warning": 300}
+    assert sent(outbox, 2 * DAY, alert(), advice) == {"warning": 300}
 
 
 def test_alertmanager_shows_an_alert_firing_then_resolved(server, tmp_path):
