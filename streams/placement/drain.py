@@ -20,9 +20,11 @@ _RUNNERS_UP = 200
 _SHUFFLES_PER_POD = 8
 _SHUFFLES = 12_000
 _SHUFFLES_PER_NODE = 1000
-_FAILURES_IN_A_ROW = 100
-_NODES_SOLVED = 10_000
-"""The shortlist is worked out again after a failure, until it has taken this many nodes in all."""
+_FAILURES_IN_A_ROW = 50
+_SOLVES = 40
+"""How often the shortlist may be worked out again after a failure."""
+_FULL_EFFORT_NODES = 400
+"""In a larger cluster each step costs more, and one node more or less matters less."""
 _SERVERLESS = {"eks.amazonaws.com/compute-type": "fargate", "type": "virtual-kubelet"}
 
 
@@ -109,8 +111,9 @@ def plan(cluster: Cluster, candidates: Candidates, allowance: Allowance, effort:
         return Drains()
     shortlist = Shortlist(cluster, movers, bills, allowance.left, candidates.homes)
     rehoming = Rehoming(cluster, movers, candidates.homes)
+    effort *= min(_FULL_EFFORT_NODES / len(cluster.hosts), 1)
     shuffles = int(effort * min(_SHUFFLES, _SHUFFLES_PER_POD * sum(map(len, movers.values()))))
-    solves, failures = effort * _NODES_SOLVED // max(len(movers), 200), 0
+    solves, failures = int(effort**2 * _SOLVES), 0
     drained: list[int] = []
     queue = shortlist.ranked()[::-1]
     avoid = shortlist.shares * 100

@@ -50,36 +50,43 @@ def bind(scheduler: Scheduler, homes: Homes, evict: bool = False) -> Homes:
 
 def move(scheduler: Scheduler, homes: Homes) -> tuple[Homes, list[Tenant]]:
     """The moves, made, if they hold both one by one and with all pods evicted first. Else the pods that fail."""
-    mark = scheduler.mark()
-    for tenant in homes:
+    mark, ties = scheduler.mark(), _ties(scheduler, homes)
+    tied = {tenant: slot for tenant, slot in homes.items() if ties[tenant.cohort]}
+    for tenant in tied:
         scheduler.remove(tenant.cohort, scheduler.index[tenant.node])
-    bound = bind(scheduler, homes)
+    bound = bind(scheduler, tied)
     scheduler.undo(mark)
-    if len(bound) == len(homes):
-        bound = bind(scheduler, homes, evict=True)
-    if len(bound) == len(homes):
+    if len(bound) < len(tied):
+        return {}, [tenant for tenant in tied if tenant not in bound]
+    if len(bound := bind(scheduler, homes, evict=True)) == len(homes):
         return bound, []
     scheduler.undo(mark)
     return {}, [tenant for tenant in homes if tenant not in bound]
 
 
-def steps(cluster: Cluster, moves: Homes) -> list[Step]:
-    """A workload moves one pod at a time. So do pods that count in, or depend on, one spread or affinity."""
-    scheduler, reads = cluster.scheduler, {}
-    feeds: defaultdict[Cohort, list[Tally]] = defaultdict(list)
-    for cohort in dict.fromkeys(tenant.cohort for tenant in moves):
-        rules = scheduler.rules(cohort)
-        # Destinations only gain pods, so the order cannot matter to a rule that keeps pods off one node.
-        reads[cohort] = [rule.tally for rule in rules if not (isinstance(rule, Apart) and rule.tally.narrow)]
-    for tally in {tally for tallies in reads.values() for tally in tallies}:
+def _ties(scheduler: Scheduler, homes: Homes) -> dict[Cohort, list[Tally]]:
+    """For each cohort, the tallies that make the order of moves matter: those that it reads, or counts in.
+
+    Destinations only gain pods, so order cannot matter to room, or to a rule that keeps pods off one node.
+    """
+    ties = {
+        cohort: [rule.tally for rule in scheduler.rules(cohort) if not (isinstance(rule, Apart) and rule.tally.narrow)]
+        for cohort in dict.fromkeys(tenant.cohort for tenant in homes)
+    }
+    for tally in {tally for tallies in ties.values() for tally in tallies}:
         for cohort in tally.crowd:
-            feeds[cohort].append(tally)
-    last: defaultdict[object, int] = defaultdict(int)
-    result = []
+            if cohort in ties:
+                ties[cohort].append(tally)
+    return ties
+
+
+def steps(cluster: Cluster, moves: Homes) -> list[Step]:
+    """A workload moves one pod at a time. So do pods that are tied to one spread or affinity."""
+    ties, last, result = _ties(cluster.scheduler, moves), defaultdict[object, int](int), []
     for tenant, slot in moves.items():
         workload = cluster.census.workload(tenant)
-        ties = [workload, *reads[tenant.cohort], *feeds[tenant.cohort]]
-        number = 1 + max(last[tie] for tie in ties)
-        last.update(dict.fromkeys(ties, number))
+        queues = [workload, *ties[tenant.cohort]]
+        number = 1 + max(last[queue] for queue in queues)
+        last.update(dict.fromkeys(queues, number))
         result.append(Step(tenant, slot, number, cluster.serving[workload] <= (tenant.cohort.state == "ready")))
     return result

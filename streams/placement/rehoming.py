@@ -14,6 +14,7 @@ _MOST_FAILURES = 30
 """Of one pod, before its node is given up."""
 _SEATS = 6
 """Of the pods dealt to a node, only the latest may be turned out again."""
+_HOMES_COMPARED = 400
 _NODES_COMPARED = 48
 _SUBSETS = np.array([each for each in itertools.product((0.0, 1.0), repeat=_SEATS) if 0 < sum(each) <= 4])
 
@@ -79,6 +80,7 @@ class Rehoming:
         """The node that loses least usable room: that which the usual mix of pods could fill. Then the fullest."""
         if not len(slots := np.flatnonzero(nodes)):
             return None
+        slots = slots[:: 1 + len(slots) // _HOMES_COMPARED]
         free = self._scheduler.free[:2].take(slots, axis=1) * self._per_pod
         before, after = np.minimum(*free), np.minimum(*(free - self._sizes[pod, :2, None] * self._per_pod))
         return int(slots[(before - after + 0.1 * after + avoid[slots]).argmin()])
