@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from datetime import datetime
 
 from streams.events.base import Advice, Message, moment
-from streams.placement import descheduler, drain, pending, replacement
+from streams.placement import blocked, descheduler, drain, pending, replacement
 from streams.placement.allowance import Allowance
 from streams.placement.census import Census, Registrar
 from streams.placement.cluster import Cluster
@@ -66,12 +66,13 @@ class Placement:
         wanted = pending.reserve(cluster, answer.growth.homes, list(refused), [p for p in waiting if p not in refused])
         settings, candidates = self._evictions, drain.Candidates(cluster, wanted)
         allowance = Allowance(cluster, settings.max_nodes)
+        allowance.additions.subtract(answer.growth.sizes)
         if settings.descheduler_policy:
             cycle = descheduler.Cycle(cluster, candidates, allowance, settings.descheduler_policy)
             yield from writer.evictions(cycle.drains, cycle.blocks, cycle.in_place)
             return
         drains = drain.plan(cluster, candidates, allowance)
-        blocks = drain.blocked(cluster, candidates, allowance, drains, settings.max_nodes)
+        blocks = blocked.explain(cluster, candidates, allowance, drains, settings.max_nodes)
         swaps = replacement.plan(cluster, candidates, allowance, drains, settings.min_replacement_saving)
         replaced = {slot for swap in swaps for slot in swap.old}
         yield from writer.evictions(drains, {slot: blocks[slot] for slot in blocks if slot not in replaced}, [])

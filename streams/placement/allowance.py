@@ -1,4 +1,4 @@
-"""What one plan may spend: disruption budgets, nodes of each group, and nodes in all."""
+"""What one plan may spend: disruption budgets, nodes to take from or add to each group, and nodes in all."""
 
 from collections import Counter, defaultdict
 from functools import cached_property
@@ -15,6 +15,8 @@ class Block(NamedTuple):
 
     rule: str
     pod: Tenant | None = None
+    crowded: bool = False
+    """Room is short too, so lifting the rule may not be enough."""
 
 
 class Account(NamedTuple):
@@ -37,6 +39,8 @@ class Allowance:
         self.left: Bill = Counter({NODES: max_nodes, WORKERS: max(sum(self._workers) - 1, 0)})
         for group in cluster.groups:
             self.left[Account("group-minimum", group.name)] = max(len(group.members) - group.settings.min_nodes, 0)
+        self.additions = Counter({group: group.headroom for group in cluster.groups})
+        """The nodes that each group may still add."""
         self._budgets: defaultdict[Cohort, list[Account]] = defaultdict(list)
         self._doubly_covered: set[Cohort] = set()
         covered: set[Cohort] = set()

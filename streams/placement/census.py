@@ -159,4 +159,8 @@ def _unseen(snapshot: Snapshot) -> bool:
         for key, workload in snapshot.workloads.items()
         if workload.controller and key.kind in _COUNTED_KINDS
     )
+    # These may well be the missing ones, if their ReplicaSet has not been seen.
+    missing -= sum(
+        len(w.pods) for key, w in snapshot.workloads.items() if key.kind == "ReplicaSet" and not w.controller
+    )
     return missing > _MISSING_SHARE * (missing + len(snapshot.pods))

@@ -73,15 +73,20 @@ class Cluster:
                 serving[self.census.workloads[cohort]] += count
         return serving
 
-    def nodes_in(self, offer: Offer) -> int:
-        """Existing ones of its group and zone."""
-        return sum(self.hosts[slot].node.label(ZONE) == offer.zone for slot in offer.group.members)
+    def like(self, offer: Offer) -> list[int]:
+        """Existing nodes of its group and zone."""
+        return [slot for slot in offer.group.members if offer.zone in (None, self.hosts[slot].node.label(ZONE))]
+
+    def starting(self, offer: Offer) -> list[int]:
+        """Those of them that are young and have no work yet."""
+        young = (slot for slot in self.like(offer) if self.hosts[slot].young and self.usable[slot])
+        return [slot for slot in young if not any(pod.cohort.needs_home for pod in self.tenants[slot])]
 
     @cached_property
     def scale(self) -> Floats:
         """Turns amounts into shares of a typical node that has the resource."""
         sizes = self.scheduler.size[:, : len(self.hosts) + len(self.offers)]
-        return np.array([1 / np.median(row[row > 0]) if row.any() else 0.0 for row in sizes])
+        return np.array([1 / np.median(np.unique(row[row > 0])) if row.any() else 0.0 for row in sizes])
 
     def bulk(self, cohort: Cohort) -> float:
         return self._bulks[cohort]

@@ -170,7 +170,7 @@ class Demand:
         """Among zones that would do as well, a node goes where its group has fewest."""
         layout: Layout = []
         cluster, queues = self._cluster, [iter(item.pods) for item in items]
-        crowding = Counter({offer: cluster.nodes_in(offer) for offer in self._offers})
+        crowding = Counter({offer: len(cluster.like(offer)) - len(cluster.starting(offer)) for offer in self._offers})
         for kind, pods, nodes in plan:
             holds = (pods <= problem.most).all(axis=1) & (pods @ problem.sizes <= problem.rooms).all(axis=1)
             twins = holds & (problem.pools == problem.pools[kind]) & (problem.prices <= problem.prices[kind])

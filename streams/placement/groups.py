@@ -114,7 +114,8 @@ def _specific_first(group: Group) -> tuple[int, str]:
 
 
 def _describes(settings: NodeGroupSettings, node: Node) -> bool:
-    if not settings.labels.items() <= node.metadata.labels.items():
+    in_other_pool = node.label(_POOL) and settings.labels.keys().isdisjoint(_POOL)
+    if in_other_pool or not settings.labels.items() <= node.metadata.labels.items():
         return False
     if not settings.allocatable or not node.status.allocatable or not settings.labels.keys().isdisjoint(INSTANCE_TYPE):
         return True

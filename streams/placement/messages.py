@@ -34,7 +34,8 @@ class Writer:
         return f"{money_text(amount, self._currency)} an hour"
 
     def _names(self, new: dict[int, Offer]) -> dict[int, str]:
-        return {slot: f"{offer.node.metadata.name}-{number}" for number, (slot, offer) in enumerate(new.items(), 1)}
+        before = len(self._cluster.hosts) + len(self._cluster.offers) - 1
+        return {slot: f"{offer.node.metadata.name}-{slot - before}" for slot, offer in new.items()}
 
     def _moves(self, homes: Homes, new: dict[int, Offer]) -> defaultdict[str, list[events.Move]]:
         """By the node that they leave."""
@@ -91,8 +92,7 @@ class Writer:
 
     def scale_up(self, answer: Answer, placements: bool) -> events.ScaleUp:
         growth, counts = answer.growth, Counter(answer.growth.new.values())
-        short = Counter(offer.group for offer in answer.uncapped.elements())
-        short -= Counter(offer.group for offer in growth.new.values())
+        short = Counter(offer.group for offer in answer.uncapped.elements()) - growth.sizes
         wanted = Counter({offer: count for offer, count in answer.uncapped.items() if offer.group in short}) | counts
         return events.ScaleUp(
             **self._common("scale_up"),

@@ -35,8 +35,7 @@ def answer(cluster: Cluster, pods: list[Tenant]) -> Answer:
     result = Answer(growth, len(pods))
     if growth.new:
         result.bound = min(lower_bound(cluster, Counter(pod.cohort for pod in growth.homes)), growth.cost)
-    used = Counter(offer.group for offer in growth.new.values())
-    full = {offer.group for offer in cluster.offers if used[offer.group] >= offer.group.headroom}
+    full = {offer.group for offer in cluster.offers if growth.sizes[offer.group] >= offer.group.headroom}
     if full and (growth.new or len(growth.homes) < len(pods)):
         unlimited = scale_up.grow(cluster, pods, limited=False)
         if len(unlimited.homes) > len(growth.homes) or unlimited.cost < growth.cost * 0.99:

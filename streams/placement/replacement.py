@@ -12,7 +12,7 @@ from streams.placement.allowance import NODES, WORKERS, Allowance, Bill
 from streams.placement.cluster import REPLACEMENT_SLOTS, Cluster
 from streams.placement.cohorts import Tenant
 from streams.placement.drain import MAX_MOVES_PER_MESSAGE, Candidates, Drains
-from streams.placement.groups import ARCH, OS, Group, Offer
+from streams.placement.groups import ARCH, OS, Offer
 from streams.placement.nodes import Floats, Mask
 from streams.placement.proof import Homes
 from streams.prices.machines import Machine
@@ -50,7 +50,9 @@ class _Search:
             [sum(cluster.scheduler.requests[pod.cohort] for pod in each) for each in movers.values()]
         )
         self._prices = np.array([offer.price for offer in cluster.offers])
-        self._added: Counter[Group] = Counter()
+        # A node in a new zone would change what every spread allows.
+        zones = {None, *(host.node.label(ZONE) for host in cluster.hosts)}
+        self._in_known_zone = np.array([offer.zone in zones or zones == {None, ""} for offer in cluster.offers])
         self._rooms = np.maximum(cluster.offered.T, 1e-9)
         shares = np.array([(self._loads / room).max(axis=1) for room in self._rooms]).T
         waste = cluster.prices[self._slots] * (1 - least) - (shares * self._prices).min(axis=1)
@@ -64,6 +66,7 @@ class _Search:
         templates, (system, machine, spot) = list(cluster.templates.values()), _platform(cluster.hosts[slot].node)
         cohorts = {pod.cohort for pod in self._movers[slot]}
         fits = np.all([scheduler.eligible(c)[templates] & scheduler.roomy(c, cluster.offered) for c in cohorts], axis=0)
+        fits &= self._in_known_zone
         return [
             bool(fit) and system in (None, new[0]) and machine in (None, new[1]) and spot >= new[2]
             for fit, new in zip(fits, self._platforms, strict=True)
@@ -126,11 +129,11 @@ class _Search:
         ranked = sorted(zip(costs, cluster.offers, strict=True), key=lambda each: (each[0], each[1].zone != zone))
         for cost, offer in ranked[:_OFFERS_TRIED]:
             affordable = price * (1 - self._least) // offer.price if offer.price else _MOST_NODES
-            most = int(min(affordable, _MOST_NODES, offer.group.headroom - self._added[offer.group]))
+            most = int(min(affordable, _MOST_NODES, self._allowance.additions[offer.group]))
             if cost < price and (moves := self._moved(pods, offer, most)):
                 new = dict.fromkeys(sorted(set(moves.values())), offer)
                 self._allowance.left.subtract(bill)
-                self._added[offer.group] += len(new)
+                self._allowance.additions[offer.group] -= len(new)
                 return Swap(old, new, moves, price - offer.price * len(new))
         return None
 

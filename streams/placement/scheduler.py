@@ -129,6 +129,8 @@ class Scheduler:
         """The filter that turns down the last of these nodes: where the pod belongs, then room, then the rest."""
         if unmodelled := self.unmodelled(cohort):
             return unmodelled
+        if not among.any():
+            return "no-room"
         left, fixed = among.copy(), self._fixed(cohort)
         ruled = [(rule.name, rule.passes()) for rule in self.rules(cohort)]
         for name, mask in [*fixed[:2], ("no-room", self.roomy(cohort)), *fixed[2:], *ruled]:

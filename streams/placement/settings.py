@@ -1,8 +1,8 @@
 """Settings for drains, scale-ups and the node groups that they draw on."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, model_validator
 
 from streams.cluster.metadata import Quantities, check
 from streams.cluster.quantities import Quantity
@@ -48,7 +48,7 @@ class NodeGroupSettings(Options):
     allocatable: Annotated[dict[str, Quantity], AfterValidator(_sized)] | None = None
     """Of one node, before DaemonSets. `pods` is 110 unless given."""
     labels: dict[str, str] = {}
-    """Existing nodes of this size with all of these labels belong to the group."""
+    """Existing nodes of this size with all of these labels belong to the group, unless they name another pool."""
     taints: tuple[TaintSettings, ...] | None = None
     """Of a new node."""
     zones: tuple[str, ...] = ()
@@ -59,3 +59,18 @@ class NodeGroupSettings(Options):
     """Over all zones, existing nodes included."""
     price_per_hour: float | None = Field(None, ge=0, le=1e6)
     """Of each node, new or existing, in place of the price model's."""
+
+    @model_validator(mode="after")
+    def _ordered(self) -> Self:
+        if self.min_nodes > self.max_nodes:
+            raise ValueError("`min_nodes` is above `max_nodes`")
+        return self
+
+
+def _distinct(groups: tuple[NodeGroupSettings, ...]) -> tuple[NodeGroupSettings, ...]:
+    if len({group.name for group in groups}) < len(groups):
+        raise ValueError("two groups have the same `name`")
+    return groups
+
+
+NodeGroups = Annotated[tuple[NodeGroupSettings, ...], AfterValidator(_distinct)]

@@ -56,9 +56,10 @@ _NAMED_GROUPS = 3
 
 
 def blocker(block: Block) -> str:
+    also = "room is short and " if block.crowded else ""
     if not block.pod:
-        return _OF_NODE[block.rule]
-    return f"{block.pod} " + _OF_POD.get(block.rule, f"is kept by the descheduler policy's {block.rule}")
+        return also + _OF_NODE[block.rule]
+    return f"{also}{block.pod} " + _OF_POD.get(block.rule, f"is kept by the descheduler policy's {block.rule}")
 
 
 def refusal(cohort: Cohort, groups: dict[str, list[Group]]) -> tuple[str, str]:

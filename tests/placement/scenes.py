@@ -23,7 +23,9 @@ def app(name, nodes, cpu="1", memory="1Gi", kind="ReplicaSet", annotations=None,
     """One pod on each of `nodes`, where None is a pending pod."""
     owner, containers = kind and f"{kind}/{name}", spec.pop("containers", None) or [container(cpu=cpu, memory=memory)]
     return [
-        annotated(builders.pod(f"{name}-{i}", owner, at, containers, {"app": name}, spec, namespace=namespace), annotations)
+        annotated(
+            builders.pod(f"{name}-{i}", owner, at, containers, {"app": name}, spec, namespace=namespace), annotations
+        )
         for i, at in enumerate(nodes)
     ]
 

@@ -20,7 +20,9 @@ NAMESPACES = {"shop": "sales", "data": "sales", "ops": "infra"}
 APPS, ZONES, KEYS, GPU = ["web", "db", "job"], ["a", "b", "c"], [HOST, ZONE, "rack"], "example.com/gpu"
 FILTERS = {"no-room", "cordon", "taint", "node-affinity", "host-port", "topology-spread", "pod-affinity"}
 FILTERS |= {"anti-affinity", "volume-zone", "volume-in-use"}
-ON_RACK = {"required": {"nodeSelectorTerms": [{"matchExpressions": [{"key": "rack", "operator": "In", "values": ["1"]}]}]}}
+ON_RACK = {
+    "required": {"nodeSelectorTerms": [{"matchExpressions": [{"key": "rack", "operator": "In", "values": ["1"]}]}]}
+}
 VOLUMES = [
     *volume("zonal", "a", ["ReadWriteMany"]),
     *volume("regional", "a__b", ["ReadWriteMany"]),
@@ -40,7 +42,11 @@ class Dice(Random):
     def node(self, name):
         labels = {"rack": self.choice("123"), ZONE: self.choice(ZONES), "disk": self.choice(["ssd", "hdd"])}
         taints = [
-            {"key": key, "value": self.choice("xy"), "effect": self.choice(["NoSchedule", "NoExecute", "PreferNoSchedule"])}
+            {
+                "key": key,
+                "value": self.choice("xy"),
+                "effect": self.choice(["NoSchedule", "NoExecute", "PreferNoSchedule"]),
+            }
             for key in "st"
             if self.random() < 0.15
         ]
@@ -60,13 +66,19 @@ class Dice(Random):
         selector = self.selector()
         selector = {"matchExpressions": [selector]} if selector and "key" in selector else selector
         keyed = selector is not None and "track" not in str(selector) and self.random() < 0.25
-        return {"topologyKey": self.choice(KEYS), "labelSelector": selector} | ({"matchLabelKeys": ["track"]} if keyed else {})
+        return {"topologyKey": self.choice(KEYS), "labelSelector": selector} | (
+            {"matchLabelKeys": ["track"]} if keyed else {}
+        )
 
     def pod_term(self):
         term = self.term()
         if "matchLabelKeys" in term and self.random() < 0.5:
             term["mismatchLabelKeys"] = term.pop("matchLabelKeys")
-        scopes = [{"namespaces": ["data"]}, {"namespaceSelector": {}}, {"namespaceSelector": {"matchLabels": {"team": "sales"}}}]
+        scopes = [
+            {"namespaces": ["data"]},
+            {"namespaceSelector": {}},
+            {"namespaceSelector": {"matchLabels": {"team": "sales"}}},
+        ]
         return term | self.choice([{}, {}, {}, *scopes])
 
     def podAffinity(self):
@@ -101,9 +113,18 @@ class Dice(Random):
 
     def topologySpreadConstraints(self):
         def constraint():
-            policies = {policy: self.choice(["Honor", "Ignore"]) for policy in ("nodeAffinityPolicy", "nodeTaintsPolicy")}
-            soft = {"whenUnsatisfiable": "ScheduleAnyway"} if self.random() < 0.1 else {"minDomains": self.randint(1, 4)}
-            return self.term() | {"maxSkew": self.choice([1, 1, 2]), "whenUnsatisfiable": "DoNotSchedule"} | policies | soft
+            policies = {
+                policy: self.choice(["Honor", "Ignore"]) for policy in ("nodeAffinityPolicy", "nodeTaintsPolicy")
+            }
+            soft = (
+                {"whenUnsatisfiable": "ScheduleAnyway"} if self.random() < 0.1 else {"minDomains": self.randint(1, 4)}
+            )
+            return (
+                self.term()
+                | {"maxSkew": self.choice([1, 1, 2]), "whenUnsatisfiable": "DoNotSchedule"}
+                | policies
+                | soft
+            )
 
         return list({each["topologyKey"]: each for each in self.several(constraint)}.values())
 
@@ -169,7 +190,9 @@ def plane(tmp_path):
 
 
 def test_the_model_accepts_and_refuses_what_kube_scheduler_does(plane):
-    teams = [manifest("Namespace", name, None, metadata={"labels": {"team": team}}) for name, team in NAMESPACES.items()]
+    teams = [
+        manifest("Namespace", name, None, metadata={"labels": {"team": team}}) for name, team in NAMESPACES.items()
+    ]
     lasting = plane.create(*teams, *VOLUMES)
     plane.start_scheduler()
     outcomes = Counter()
