@@ -73,7 +73,7 @@ class Replicas(Advice):
 
 
 class UsageChart(Part):
-    """One pod's peak in each step of the last week; null where there was no reading."""
+    """One pod's peak in each step of the last week, to three digits; null where there was no reading."""
 
     start: AwareDatetime
     step_seconds: int

@@ -2,7 +2,6 @@
 
 from typing import TypeVar
 
-from streams.cluster.snapshot import WorkloadKey
 from streams.events.base import Advice, Message
 from streams.sizing.messages import REPLICAS_VALIDITY, RESOURCES_VALIDITY, Answer, Validity
 from streams.units import MINUTE
@@ -14,38 +13,40 @@ _RENEWAL_SECONDS = 30 * MINUTE
 
 
 class Board:
+    """By line of the roster."""
+
     def __init__(self) -> None:
-        self.answers: dict[WorkloadKey, Answer] = {}
+        self._answers: dict[int, Answer] = {}
         self._sections: dict[str, dict[str, Message]] = {"replicas": {}, "resources": {}}
         self._changed = set(self._sections)
 
-    def put(self, key: WorkloadKey, answer: Answer) -> None:
-        self.answers[key] = answer
+    def put(self, line: int, answer: Answer) -> None:
+        self._answers[line] = answer
         for message in (answer.replicas, answer.resources):
             if (section := self._sections[message.type]).get(message.id) is not message:
                 section[message.id] = message
                 self._changed.add(message.type)
 
-    def withdraw(self, key: WorkloadKey) -> None:
-        answer = self.answers.pop(key)
-        for message in (answer.replicas, answer.resources):
+    def withdraw(self, line: int) -> None:
+        answer = self._answers.pop(line, None)
+        for message in (answer.replicas, answer.resources) if answer else ():
             del self._sections[message.type][message.id]
             self._changed.add(message.type)
 
-    def set_live(self, key: WorkloadKey, wanted: int, time: float) -> None:
-        old = self.answers[key]
-        if (count := old.counts.live(wanted)) != old.replicas.live_target:
+    def set_live(self, line: int, wanted: int, time: float) -> None:
+        old = self._answers.get(line)
+        if old and (count := old.counts.live(wanted)) != old.replicas.live_target:
             replicas = old.replicas.model_copy(update=REPLICAS_VALIDITY.stamp(time) | {"live_target": count})
-            self.put(key, Answer(replicas, old.resources, old.counts))
+            self.put(line, Answer(replicas, old.resources, old.counts))
 
-    def renew(self, times: dict[WorkloadKey, float], before: float, now: float) -> None:
+    def renew(self, times: list[float], before: float, now: float) -> None:
         """Restamps messages shortly before any copy of theirs can expire. `before` is when this was last called."""
         counts, requests = (_passed(validity, before, now) for validity in (REPLICAS_VALIDITY, RESOURCES_VALIDITY))
-        for key, old in self.answers.items():
-            replicas = _renewed(old.replicas, REPLICAS_VALIDITY, times[key], counts, now)
-            resources = _renewed(old.resources, RESOURCES_VALIDITY, times[key], requests, now)
+        for line, old in self._answers.items():
+            replicas = _renewed(old.replicas, REPLICAS_VALIDITY, times[line], counts, now)
+            resources = _renewed(old.resources, RESOURCES_VALIDITY, times[line], requests, now)
             if replicas is not old.replicas or resources is not old.resources:
-                self.put(key, Answer(replicas, resources, old.counts))
+                self.put(line, Answer(replicas, resources, old.counts))
 
     def news(self) -> Sections:
         """The sections that changed since the last call."""

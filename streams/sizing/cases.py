@@ -55,7 +55,7 @@ def case(subject: Subject, series: dict[str, int], with_cpu: set[str]) -> Case:
     pods = min(len(subject.ready_since), subject.replicas or 0)
     since = int(subject.ready_since[pods - 1] // SLOT_SECONDS) + 1 if pods > 1 else 0
     aim = request * percent / 100 if request and percent else math.inf
-    demand = Demand(group, request, HEADROOM[subject.rules.profile], lead, aim, max(pods, 1), since)
+    demand = Demand(group, HEADROOM[subject.rules.profile], lead, request, aim, max(pods, 1), since)
     return Case(subject, series, demand, counted)
 
 

@@ -1,17 +1,22 @@
 """A week of usage in a few dozen points, for readers who have only the output topics."""
 
+from typing import Any
+
 import numpy as np
 
 from streams.events.base import moment
 from streams.events.sizing import DemandChart, UsageChart
 from streams.sizing.cycles import WEEK_HOURS, hour_of_week
-from streams.sizing.outlook import Demand, Week
-from streams.sizing.usage import CPU, MEMORY_PEAK, PODS, SLOTS_PER_HOUR, Groups, Usage
+from streams.sizing.outlook import Demand
+from streams.sizing.usage import SLOTS_PER_HOUR, Usage
+from streams.sizing.weeks import Week
 from streams.units import HOUR
-from streams.windows.history import History
 from streams.windows.hour import Grid
 
 _STEP_HOURS = 2
+# Points have three significant digits, so that a large cluster's millions of them can share these few objects.
+_POINTS = [*range(1000), *(digits * 10**power for power in range(1, 17) for digits in range(100, 1000))]
+_EDGES, _OBJECTS = np.array([*_POINTS[:-1], np.inf], np.float32), np.array([*_POINTS, None], object)
 
 
 class Charts:
@@ -23,18 +28,17 @@ class Charts:
         self._by_series: dict[int, UsageChart] = {}
         self._by_demand: dict[Demand, tuple[Week | None, DemandChart]] = {}
 
-    def follow(self, history: History) -> None:
+    def follow(self) -> None:
         """To be called at every sweep."""
         end = self._usage.hour // _STEP_HOURS * _STEP_HOURS
         start = end - min(WEEK_HOURS, (end - self._usage.first_hour) // _STEP_HOURS * _STEP_HOURS)
-        if (start, end) != (self._start, self._end) or history.changed_from < end:
+        if (start, end) != (self._start, self._end) or self._usage.changed_from < end:
             self._start, self._end, self._by_series, self._by_demand = start, end, {}, {}
 
     def usage(self, series: int) -> UsageChart:
         if series not in self._by_series:
-            cpu = self._slots(CPU)[series] / np.fmax(self._slots(PODS)[series], 1)
-            first = self._usage.first_hour
-            memory = self._usage.hours(MEMORY_PEAK)[series, self._start - first : self._end - first]
+            cpu = self._usage.pod_cpu(series, self._start * SLOTS_PER_HOUR, self._end * SLOTS_PER_HOUR)
+            memory = self._usage.memory_peak.read(series, self._start, self._end)
             self._by_series[series] = UsageChart(
                 start=moment(self._start * HOUR),
                 step_seconds=_STEP_HOURS * HOUR,
@@ -45,22 +49,26 @@ class Charts:
 
     def demand(self, demand: Demand, week: Week | None) -> DemandChart:
         if demand not in self._by_demand or self._by_demand[demand][0] is not week:
-            past = Groups([demand.series]).total(self._slots(CPU))
-            coming = np.roll(week.profile_millicores, -hour_of_week(self._end)) if week else np.zeros(0)
+            cpu = self._usage.cpu.read(
+                np.array(demand.series), self._start * SLOTS_PER_HOUR, self._end * SLOTS_PER_HOUR
+            )
+            past = cpu[0] + np.fmax(cpu[1:], 0).sum(axis=0)
+            coming = np.roll(week.profile_millicores, -hour_of_week(self._end)) if week else np.zeros(0, np.float32)
             chart = DemandChart(
                 start=moment(self._start * HOUR),
                 step_seconds=_STEP_HOURS * HOUR,
                 usage_millicores=_peaks(past, _STEP_HOURS * SLOTS_PER_HOUR),
-                forecast_millicores=np.maximum(coming[::2], coming[1::2]).astype(int).tolist(),
+                forecast_millicores=_rounded(np.maximum(coming[::2], coming[1::2])),
                 pod_request_millicores=demand.request_millicores,
             )
             self._by_demand[demand] = week, chart
         return self._by_demand[demand][1]
 
-    def _slots(self, plane: int) -> Grid:
-        return self._usage.slots(plane, self._start * SLOTS_PER_HOUR, self._end * SLOTS_PER_HOUR)
-
 
 def _peaks(values: Grid, step: int) -> list[int | None]:
-    peaks = np.fmax(np.fmax.reduce(values.reshape(-1, step), axis=1), -1).clip(max=2**62).astype(np.int64)
-    return [peak if peak >= 0 else None for peak in peaks.tolist()]
+    return _rounded(np.fmax.reduce(values.reshape(-1, step), axis=1))
+
+
+def _rounded(values: Grid) -> list[Any]:
+    """Upwards. NaN sorts last, and so becomes None."""
+    return list(_OBJECTS[_EDGES.searchsorted(values)].tolist())

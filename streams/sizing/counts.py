@@ -9,9 +9,10 @@ from streams.events.sizing import HpaAdvice
 from streams.sizing import crane
 from streams.sizing.cycles import WEEK_HOURS, hour_of_week
 from streams.sizing.evidence import Evidence
-from streams.sizing.outlook import Demand, Week
+from streams.sizing.outlook import Demand
 from streams.sizing.settings import MAX_REPLICAS, CraneSettings
 from streams.sizing.subjects import Subject
+from streams.sizing.weeks import Week
 from streams.units import HOUR, counted, cpu_text
 from streams.windows.samples import Floats
 
@@ -150,8 +151,11 @@ def _blind_spot(evidence: Evidence) -> str | None:
 def _memory_need(evidence: Evidence, current: int) -> float:
     case = evidence.case
     assert case.demand
-    hungriest = sum(evidence.facts[member.name].memory_peak_bytes for member in case.counted_for("memory"))
-    return min(evidence.memory_peak_bytes, current * hungriest) * case.demand.headroom.memory_margin
+    facts = [evidence.facts[member.name] for member in case.counted_for("memory")]
+    return (
+        sum(min(each.memory_total_bytes, current * each.memory_peak_bytes) for each in facts)
+        * case.demand.headroom.memory_margin
+    )
 
 
 def _floor(evidence: Evidence, memory_need: float, cpu_targets: dict[str, int]) -> int:

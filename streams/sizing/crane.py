@@ -13,7 +13,7 @@ from streams.sizing.dsp import DAY_MINUTES, WEEK_MINUTES
 from streams.sizing.levels import Distribution
 from streams.sizing.settings import CraneSettings
 from streams.sizing.subjects import Subject
-from streams.sizing.usage import CPU, PODS, SLOTS_PER_DAY, Groups, Usage
+from streams.sizing.usage import SLOTS_PER_DAY, SLOTS_PER_HOUR, Usage
 from streams.units import MINUTE, counted
 from streams.windows.history import History
 from streams.windows.samples import Floats
@@ -87,9 +87,9 @@ class Crane:
         self._day = -1
         self._forecasts: dict[tuple[int, ...], Floats | None] = {}
 
-    def follow(self, history: History) -> None:
+    def follow(self) -> None:
         """To be called at every sweep."""
-        if self._usage.hour // 24 != self._day or history.changed_from < self._day * 24:
+        if self._usage.hour // 24 != self._day or self._usage.changed_from < self._day * 24:
             self._day, self._forecasts = self._usage.hour // 24, {}
 
     def pools(self, history: History, groups: Sequence[tuple[tuple[int, ...], tuple[int, ...]]]) -> list[Pool]:
@@ -118,8 +118,9 @@ class Crane:
         by_hour = np.sort(cpu.reshape(7, 24, 60).transpose(1, 0, 2).reshape(24, -1))
         count = np.count_nonzero(~np.isnan(by_hour), axis=1)
         medians = by_hour[np.arange(24), count // 2][count > 0]
-        pods = np.fmax(usage.window(PODS)[list(series), -7 * SLOTS_PER_DAY :], 1)
-        p99 = Distribution(usage.window(CPU)[list(series), -7 * SLOTS_PER_DAY :] / pods, 1).quantile(0.99)
+        end = (usage.hour + 1) * SLOTS_PER_HOUR
+        start = max(end - 7 * SLOTS_PER_DAY, usage.first_hour * SLOTS_PER_HOUR)
+        p99 = Distribution(usage.pod_cpu(np.array(series), start, end), half_life_days=1).quantile(0.99)
         return Pool(
             percentile(pooled, self._settings.cpu_percentile),
             percentile(memory[~np.isnan(memory)], self._settings.mem_percentile),
@@ -131,8 +132,8 @@ class Crane:
 
 
 def _totals(history: History, cpu: bool, groups: Sequence[tuple[int, ...]], start: int, end: int) -> Floats:
-    """[group, minute]; all NaN for a group with no series."""
-    series = sorted({number for group in groups for number in group} | {-1})
-    lines = {number: line for line, number in enumerate(series)}
-    grid = history.minutes("cpu_millicores" if cpu else "memory_bytes", np.array(series), start, end)
-    return Groups([[lines[number] for number in group or (-1,)] for group in groups]).total(grid).astype(np.float64)
+    """[group, minute]: known where the group's first series is, and so never for an empty group."""
+    series = np.array([number for group in groups for number in group or (-1,)])
+    grid = history.minutes("cpu_millicores" if cpu else "memory_bytes", series, start, end)
+    firsts = np.cumsum([0, *(len(group) or 1 for group in groups[:-1])])
+    return np.where(np.isnan(grid[firsts]), np.nan, np.add.reduceat(np.fmax(grid, 0), firsts, dtype=np.float64))

@@ -29,9 +29,10 @@ def _autocorrelation(centred: Grid, longest: int) -> Grid:
 
 def own_cycle(level: Grid) -> Indices:
     """The lag, from 15 minutes to a day, at which bursts repeat best. `level` has no gaps."""
-    running = np.cumsum(level[:, -SLOTS_PER_WEEK - SLOTS_PER_HOUR :], axis=1, dtype=np.float64)
+    level = level[:, -SLOTS_PER_WEEK:]
+    running = np.cumsum(level, axis=1, dtype=np.float64)
     hourly = (running[:, SLOTS_PER_HOUR:] - running[:, :-SLOTS_PER_HOUR]) / SLOTS_PER_HOUR
-    bursts = (level[:, -SLOTS_PER_WEEK:] - hourly).astype(np.float32)
+    bursts = (level[:, SLOTS_PER_HOUR:] - hourly).astype(np.float32)
     bursts = np.sign(bursts) * np.sqrt(abs(bursts))  # so that one large burst does not decide
     found = _autocorrelation(bursts - bursts.mean(axis=1, keepdims=True), SLOTS_PER_DAY + 1)[:, _SHORTEST_CYCLE - 1 :]
     peaks = (found[:, 1:-1] >= found[:, :-2]) & (found[:, 1:-1] >= found[:, 2:])
@@ -60,10 +61,11 @@ def character(usage: Grid, ceiling: Floats, cycle: Indices) -> list[tuple[Level,
 
 
 def week_profile(usage: Grid, end_hour: int) -> Grid:
-    """[workload, 168] from Monday 00:00 UTC: the peak that each hour repeats. `usage` is 14 days to `end_hour`."""
+    """[workload, 168] from Monday 00:00 UTC: the peak that each hour repeats. `usage` is whole days to `end_hour`."""
     hourly = np.fmax.reduce(np.ascontiguousarray(usage.reshape(len(usage), -1, SLOTS_PER_HOUR).transpose(2, 0, 1)))
     # An hour's count also serves the start of the next, while that one's pods come up.
     hourly[:, :-1] = np.maximum(hourly[:, :-1], np.fmax(usage[:, SLOTS_PER_HOUR::SLOTS_PER_HOUR], 0))
+    hourly = np.pad(hourly, ((0, 0), (2 * WEEK_HOURS - hourly.shape[1], 0)), constant_values=np.nan)
     days = -np.sort(-hourly.reshape(len(usage), 14, 24), axis=1)
     daily = np.tile(np.where(np.isnan(days[:, 2]), days[:, 0], days[:, 1]), 7)  # a one-off is left out
     daily = np.where(np.isnan(daily), np.fmax.reduce(daily, axis=1, keepdims=True, initial=0), daily)

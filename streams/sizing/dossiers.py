@@ -11,12 +11,12 @@ from streams.sizing.crane import Crane
 from streams.sizing.estimates import Basis, CpuLevel
 from streams.sizing.evidence import Evidence
 from streams.sizing.facts import Facts, Survey
-from streams.sizing.outlook import Outlook
 from streams.sizing.rules import HEADROOM
 from streams.sizing.settings import ReplicaSettings, ResourceSettings
 from streams.sizing.subjects import Member
-from streams.sizing.usage import MEMORY, Groups, Usage
+from streams.sizing.usage import Usage
 from streams.sizing.vpa import Vpa
+from streams.sizing.weeks import Week
 from streams.units import HOUR
 from streams.windows.history import History
 
@@ -24,14 +24,14 @@ _WORKLOADS_AT_ONCE = 1000
 
 
 class Dossiers:
-    def __init__(self, usage: Usage, outlook: Outlook, replicas: ReplicaSettings, resources: ResourceSettings) -> None:
-        self._usage, self._outlook = usage, outlook
+    def __init__(self, usage: Usage, replicas: ReplicaSettings, resources: ResourceSettings) -> None:
+        self._usage = usage
         self._crane = Crane(replicas.crane, usage) if replicas.strategy == "crane" else None
         self._vpa = Vpa(resources.vpa) if resources.strategy == "vpa" else None
         self._levels: dict[Basis, CpuLevel] = {}
         self._fit_end = 0
 
-    def follow(self, history: History) -> None:
+    def follow(self) -> None:
         """Forgets what new samples have overtaken. To be called at every sweep."""
         fit_end, revised = self._usage.fit_span[1], self._usage.revised
         if fit_end != self._fit_end:
@@ -39,29 +39,26 @@ class Dossiers:
         elif revised.min(initial=fit_end) < fit_end:
             self._levels = {basis: level for basis, level in self._levels.items() if revised[basis.series] >= fit_end}
         if self._crane:
-            self._crane.follow(history)
+            self._crane.follow()
         if self._vpa:
-            self._vpa.follow(history)
+            self._vpa.follow(self._usage.changed_from)
 
-    def of(self, history: History, survey: Survey, cases: Sequence[tuple[Case, float]]) -> Iterator[Evidence]:
-        """Each case comes with the time of its newest event."""
+    def of(self, history: History, cases: Sequence[tuple[Case, float, Week | None]]) -> Iterator[Evidence]:
+        """Each case comes with the time of its newest event, and its week."""
         for at in range(0, len(cases), _WORKLOADS_AT_ONCE):
-            yield from self._some(history, survey, *zip(*cases[at : at + _WORKLOADS_AT_ONCE], strict=True))
+            yield from self._some(history, *zip(*cases[at : at + _WORKLOADS_AT_ONCE], strict=True))
 
     def _some(
-        self, history: History, survey: Survey, cases: Sequence[Case], times: Sequence[float]
+        self, history: History, cases: Sequence[Case], times: Sequence[float], weeks: Sequence[Week | None]
     ) -> Iterator[Evidence]:
         usage = self._usage
-        known = survey.facts([series for case in cases for series in case.series.values()])
+        known = Survey(usage, np.array([series for case in cases for series in case.series.values()], np.intp)).facts()
         bases = [estimates.basis(case.subject, series) for case in cases for series in case.series.values()]
         self._levels |= estimates.cpu_levels(usage, [basis for basis in bases if basis not in self._levels])
         members = [
             tuple(_with_kills_from(m, history.first_hour * HOUR) for m in case.subject.members) for case in cases
         ]
         countable = [case for case in cases if case.counted]
-        groups = {case.subject.key: group for case in countable if (group := case.group("memory"))}
-        totals = Groups(list(groups.values())).total(usage.window(MEMORY))
-        memory_peaks = dict(zip(groups, np.fmax.reduce(totals, axis=1, initial=0).tolist(), strict=True))
         pools, upstream = {}, None
         if self._crane:
             found = self._crane.pools(history, [(case.group("cpu"), case.group("memory")) for case in countable])
@@ -84,9 +81,8 @@ class Dossiers:
                     needs[name] = estimates.estimate(
                         member, facts[name], cpu[name], HEADROOM[subject.rules.profile], time
                     )
-            week = self._outlook.weeks[case.demand.series[0]] if case.demand else None
             yield Evidence(
-                case, time, own, facts, cpu, needs, week, pools.get(subject.key), memory_peaks.get(subject.key, 0)
+                case, time, own, facts, cpu, needs, weeks[line] if case.demand else None, pools.get(subject.key)
             )
 
 

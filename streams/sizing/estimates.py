@@ -11,14 +11,14 @@ from streams.sizing.facts import Facts
 from streams.sizing.levels import Distribution
 from streams.sizing.rules import HEADROOM, Headroom
 from streams.sizing.subjects import Member, Subject
-from streams.sizing.usage import CPU, PODS, SLOT_SECONDS, Usage
+from streams.sizing.usage import SLOT_SECONDS, Usage
 from streams.units import DAY, MIB
 
 RELEASE_SECONDS = 2 * DAY
 """For this long a new image is also judged on its own, until its readings outweigh the old one's."""
 _BUMP_SECONDS = 7 * DAY
 _LEAST = {"cpu": 10, "memory": 32 * MIB}
-_SERIES_AT_ONCE = 8
+_CELLS_AT_ONCE = 32_000
 # Passing a memory limit kills, so a limit keeps more headroom than a request.
 LIMIT_MARGIN = 1.2
 
@@ -56,12 +56,11 @@ def basis(subject: Subject, series: int) -> Basis:
 def cpu_levels(usage: Usage, bases: Sequence[Basis]) -> dict[Basis, CpuLevel]:
     levels: dict[Basis, CpuLevel] = {}
     span = usage.fit_span
-    if span[0] == span[1]:
-        return dict.fromkeys(bases, CpuLevel())
-    for at in range(0, len(bases), _SERIES_AT_ONCE):
-        some = bases[at : at + _SERIES_AT_ONCE]
-        series = [each.series for each in some]
-        cpu, pods = usage.slots(CPU, *span)[series], np.fmax(usage.slots(PODS, *span)[series], 0)
+    size = _CELLS_AT_ONCE // (span[1] - span[0])
+    for at in range(0, len(bases), size):
+        some = bases[at : at + size]
+        series = np.array([each.series for each in some])
+        cpu, pods = usage.cpu.read(series, *span), usage.pods.read(series, *span)
         shared = np.where(np.array([each.per_pod for each in some])[:, None], np.maximum(pods, 1), np.float32(1))
         found = Distribution(cpu / shared, half_life_days=3)
         cheapest = found.cheapest(np.array([each.headroom.request_price for each in some]), negligible=0.003)
@@ -99,7 +98,7 @@ def cpu_need(subject: Subject, member: Member, facts: Facts, level: CpuLevel, us
             max(int(member.released // SLOT_SECONDS) + 1, usage.fit_span[0]),
             int(facts.last // SLOT_SECONDS) + 1,
         )
-        since = usage.slots(CPU, *span)[facts.series] / np.fmax(usage.slots(PODS, *span)[facts.series], 1)
+        since = usage.pod_cpu(facts.series, *span)
         if len(since := since[~np.isnan(since)]):
             need = max(need, float(np.quantile(since, 0.9)))
     skew = facts.skew
@@ -108,6 +107,8 @@ def cpu_need(subject: Subject, member: Member, facts: Facts, level: CpuLevel, us
 
 def estimate(member: Member, facts: Facts, cpu: CpuNeed, headroom: Headroom, now: float) -> Estimate:
     """`member` has only the kills that are within the history."""
+    if not (facts.last or member.kills):
+        return Estimate({}, {}, {})
     wanted: dict[str, tuple[float, float, float]] = {}
     if facts.samples:
         need = cpu.need * headroom.cpu_margin

@@ -7,9 +7,9 @@ from streams.sizing.cases import Case
 from streams.sizing.crane import Pool
 from streams.sizing.estimates import CpuNeed, Estimate
 from streams.sizing.facts import Facts
-from streams.sizing.outlook import Week
 from streams.sizing.subjects import Member
-from streams.units import counted, duration_text
+from streams.sizing.weeks import Week
+from streams.units import MINUTE, counted, duration_text
 
 
 @dataclass(frozen=True)
@@ -25,8 +25,6 @@ class Evidence:
     week: Week | None
     pool: Pool | None
     """Under Crane's strategy."""
-    memory_peak_bytes: float
-    """Of all pods together, in the containers that count."""
 
     @cached_property
     def main(self) -> Facts:
@@ -48,5 +46,4 @@ class Evidence:
 
     @property
     def span(self) -> str:
-        since = self.main.since or min((f.memory_peak_time for f in self.facts.values() if f.last), default=0)
-        return duration_text(max(self.main.last - since, 0) + 60)
+        return duration_text(self.main.last - (self.main.since or self.main.memory_since) + MINUTE)

@@ -1,5 +1,6 @@
 """One workload's two messages, from its evidence."""
 
+import functools
 from datetime import datetime
 from typing import Any, NamedTuple
 
@@ -114,7 +115,12 @@ def _container(
 
 
 def _amount(amounts: Amounts) -> Amount:
-    return Amount(cpu_millicores=amounts.get("cpu"), memory_bytes=amounts.get("memory"))
+    return _shared_amount(amounts.get("cpu"), amounts.get("memory"))
+
+
+@functools.lru_cache(maxsize=16_384)
+def _shared_amount(cpu: int | None, memory: int | None) -> Amount:
+    return Amount(cpu_millicores=cpu, memory_bytes=memory)
 
 
 def _basis(facts: Facts) -> Basis:

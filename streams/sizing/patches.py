@@ -38,7 +38,7 @@ def patches(evidence: Evidence, count: Count, sizes: Sizes, upstream: bool) -> P
     replicas = count.target if count.target and not subject.autoscaler else subject.replicas
     members = [m for m in evidence.members if m.name in sizes.advice and m.listed_in and subject.key.kind not in _FIXED]
     wanted = {member.name: _shares(evidence, member, count, sizes, replicas, upstream) for member in members}
-    requests = sizing.keep(Capped(subject, wanted).requests, sizes.kept)
+    requests = sizing.keep(Capped(subject, wanted).requests, sizes.kept) if wanted else {}
     changed = {
         m.name: m.requests | requests[m.name] for m in members if not requests[m.name].items() <= m.requests.items()
     }

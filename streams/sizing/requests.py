@@ -38,6 +38,8 @@ def sizes(evidence: Evidence, upstream: bool) -> Sizes:
             wanted[member.name], holds[member.name] = chosen
             thin = evidence.facts[member.name].thin
             found.kept[member.name] = {r: amount for r, amount in member.requests.items() if r in thin}
+    if not wanted:
+        return found
     capped = Capped(subject, wanted)
     for name, target in keep(capped.requests, found.kept).items():
         estimate = evidence.estimates[name]

@@ -1,13 +1,14 @@
 """How large a pod can be and still fit a node."""
 
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 
 import msgspec
 
 from streams.cluster import quantities
 from streams.cluster.nodes import Node
 from streams.cluster.pods import Pod, PodSpec
-from streams.cluster.snapshot import Snapshot
+from streams.cluster.snapshot import Snapshot, WorkloadKey
 
 Room = tuple[int, int]
 """Millicores and bytes."""
@@ -19,7 +20,8 @@ class Rooms:
     def __init__(self, snapshot: Snapshot) -> None:
         self._nodes = snapshot.nodes
         taken: defaultdict[str, Counter[str]] = defaultdict(Counter)
-        for pod in snapshot.pods:
+        resident = (each for key, each in snapshot.workloads.items() if key.kind in ("DaemonSet", "Pod", "Pods"))
+        for pod in (pod for workload in resident for pod in workload.pods):
             if (owner := pod.metadata.controller) and owner.kind in ("DaemonSet", "Node"):
                 taken[pod.spec.node_name].update(pod.effective_requests())
         self._left: dict[str, Room] = {}
@@ -33,7 +35,10 @@ class Rooms:
         self._largest_first = sorted(self._by_room, reverse=True)
         self._known: dict[bytes, tuple[Room, ...]] = {}
 
-    def for_pod(self, spec: PodSpec) -> tuple[Room, ...]:
+    def for_workload(self, key: WorkloadKey, spec: PodSpec, pods: Sequence[Pod]) -> tuple[Room, ...]:
+        return self._for_daemon(pods) if key.kind == "DaemonSet" else self._for_pod(spec)
+
+    def _for_pod(self, spec: PodSpec) -> tuple[Room, ...]:
         """The rooms that the pod may use, less those that another exceeds in both resources."""
         needs = msgspec.msgpack.encode(
             (spec.node_selector, spec.tolerations, spec.affinity and spec.affinity.node_affinity)
@@ -46,7 +51,7 @@ class Rooms:
             self._known[needs] = tuple(found)
         return self._known[needs]
 
-    def for_daemon(self, pods: list[Pod]) -> tuple[Room, ...]:
+    def _for_daemon(self, pods: Sequence[Pod]) -> tuple[Room, ...]:
         """A DaemonSet's pod must fit every node that it runs on."""
         rooms = []
         for pod in pods:

@@ -4,19 +4,16 @@ import math
 import statistics
 from collections import defaultdict
 from dataclasses import dataclass
-from typing import NamedTuple, cast
+from typing import cast
 
 from streams.cluster import quantities
 from streams.cluster.controllers import (
     ContainerPolicy,
-    HorizontalPodAutoscaler,
     Limit,
-    LimitRange,
-    Namespace,
     VerticalPodAutoscaler,
 )
 from streams.cluster.kills import Kill, oom_kills
-from streams.cluster.metadata import Quantities, Reference
+from streams.cluster.metadata import Quantities
 from streams.cluster.pods import Container, Pod, PodSpec
 from streams.cluster.quantities import Amounts
 from streams.cluster.snapshot import Snapshot, Workload, WorkloadKey
@@ -24,6 +21,7 @@ from streams.sizing import rules
 from streams.sizing.autoscalers import Autoscaler, autoscaler
 from streams.sizing.rooms import Room, Rooms
 from streams.sizing.settings import Rules, SizingSettings
+from streams.sizing.surroundings import Around
 
 RESOURCES = ("cpu", "memory")
 NOT_SCALABLE = ("DaemonSet", "Job", "CronJob", "Pod", "Pods")
@@ -73,89 +71,42 @@ class Subject:
         return self.key.kind not in NOT_SCALABLE
 
 
-class _Inputs(NamedTuple):
-    """A subject is made again only when these differ."""
-
-    own: list[object]
-    containers: list[str]
-    namespace: Namespace | None
-    hpa: HorizontalPodAutoscaler | None
-    vpa: VerticalPodAutoscaler | None
-    limit_ranges: tuple[Limit, ...]
-    rooms: tuple[Room, ...]
-
-
-class Subjects:
-    def __init__(self, settings: SizingSettings) -> None:
-        self._settings = settings
-        self._known: dict[WorkloadKey, tuple[_Inputs, Subject]] = {}
-
-    def of(
-        self, cluster: str, snapshot: Snapshot, sampled: dict[WorkloadKey, list[str]]
-    ) -> list[tuple[Subject, float]]:
-        """Each with its newest sighting. `sampled` has the containers of the workloads that samples named of late."""
-        with_objects = snapshot.controllers.keys() | snapshot.pod_owners
-        hinted = {key: Workload(key) for key in sampled if key not in with_objects}
-        hpas = {_aim(hpa, hpa.spec.scale_target_ref): hpa for hpa in snapshot.live(HorizontalPodAutoscaler).values()}
-        vpas = {_aim(vpa, vpa.spec.target_ref): vpa for vpa in snapshot.live(VerticalPodAutoscaler).values()}
-        ranges: defaultdict[str, tuple[Limit, ...]] = defaultdict(tuple)
-        for (namespace, _), limit_range in snapshot.live(LimitRange).items():
-            ranges[namespace] += limit_range.spec.limits
-        rules_seen = {
-            id(life.object): life.last_seen
-            for shape in (HorizontalPodAutoscaler, VerticalPodAutoscaler)
-            for life in snapshot.lives(shape)
-        }
-        rooms, known, found = Rooms(snapshot), {}, []
-        for key, workload in sorted((hinted | snapshot.workloads).items()):
-            if snapshot.ignored(key):
-                continue
-            spec = _spec(workload)
-            pasts = [(life.end, [(v.object, v.first) for v in life.versions]) for life in workload.lives]
-            inputs = _Inputs(
-                [workload.controller, pasts],
-                [] if spec.containers else sampled.get(key, []),
-                snapshot.live(Namespace).get(("", key.namespace)),
-                hpas.get(key),
-                vpas.get(key),
-                ranges[key.namespace],
-                rooms.for_daemon(workload.pods) if key.kind == "DaemonSet" else rooms.for_pod(spec),
-            )
-            old = self._known.get(key)
-            known[key] = (
-                old if old and old[0] == inputs else (inputs, self._subject(cluster, snapshot, workload, inputs))
-            )
-            if not (subject := known[key][1]).rules.ignore:
-                seen = [rules_seen[id(rule)] for rule in (inputs.hpa, inputs.vpa) if rule]
-                found.append((subject, max([workload.last_seen, *seen])))
-        self._known = known
-        return found
-
-    def _subject(self, cluster: str, snapshot: Snapshot, workload: Workload, inputs: _Inputs) -> Subject:
-        key, controller, spec = workload.key, workload.controller, _spec(workload)
-        owner = controller or _newest_pod(workload)
-        described = [item.metadata for item in (inputs.namespace, controller and controller.template, owner) if item]
-        created = controller and controller.metadata.creation_timestamp
-        spans = [span for life in workload.lives for span in snapshot.startups.get(life.object.key, ())]
-        startups = [end - start for start, end in spans if end < math.inf]
-        given = controller.spec.replicas if controller else None
-        counted = len([pod for pod in workload.pods if not pod.metadata.deletion_timestamp])
-        return Subject(
-            key,
-            _members(workload, spec, inputs),
-            bool(spec.containers),
-            max(given, 0) if given is not None else counted if workload.pods else None,
-            *rules.resolve(self._settings, cluster, key.namespace, described),
-            autoscaler(inputs.hpa) if inputs.hpa else None,
-            inputs.limit_ranges,
-            inputs.rooms,
-            spec,
-            tuple(workload.pods),
-            tuple(sorted(_ready_since(pod) for pod in workload.pods if _serving(pod))),
-            statistics.median_high(startups) if startups else 0,
-            created.timestamp() if created else -math.inf,
-            bool(controller and controller.metadata.deletion_timestamp),
-        )
+def subject(
+    cluster: str,
+    snapshot: Snapshot,
+    workload: Workload,
+    around: Around,
+    rooms: Rooms,
+    sampled: list[str],
+    settings: SizingSettings,
+) -> Subject:
+    """`sampled` are the containers that samples name, which count only where no object lists any."""
+    key, controller, newest = workload.key, workload.controller, _newest_pod(workload)
+    template = controller and controller.template
+    source = template if template and template.spec.containers else newest
+    spec = source.spec if source else PodSpec()
+    described = [item.metadata for item in (around.namespace, template, controller or newest) if item]
+    created = controller and controller.metadata.creation_timestamp
+    spans = [span for life in workload.lives for span in snapshot.startups.get(life.object.key, ())]
+    startups = [end - start for start, end in spans if end < math.inf]
+    given = controller.spec.replicas if controller else None
+    counted = len([pod for pod in workload.pods if not pod.metadata.deletion_timestamp])
+    return Subject(
+        key,
+        _members(workload, spec, newest, around.vpa, [] if spec.containers else sampled),
+        bool(spec.containers),
+        max(given, 0) if given is not None else counted if workload.pods else None,
+        *rules.resolve(settings, cluster, key.namespace, described),
+        autoscaler(around.hpa) if around.hpa else None,
+        around.limit_ranges,
+        rooms.for_workload(key, spec, workload.pods),
+        spec,
+        tuple(workload.pods),
+        tuple(sorted(_ready_since(pod) for pod in workload.pods if _serving(pod))),
+        statistics.median_high(startups) if startups else 0,
+        created.timestamp() if created else -math.inf,
+        bool(controller and controller.metadata.deletion_timestamp),
+    )
 
 
 def sized(given: Quantities) -> Amounts:
@@ -163,19 +114,9 @@ def sized(given: Quantities) -> Amounts:
     return {name: amount for name in RESOURCES if (amount := quantities.amount(name, given.get(name, 0)))}
 
 
-def _aim(item: HorizontalPodAutoscaler | VerticalPodAutoscaler, target: Reference) -> WorkloadKey:
-    return WorkloadKey(item.metadata.namespace, target.kind, target.name)
-
-
 def _newest_pod(workload: Workload) -> Pod | None:
     lives = [life for life in workload.lives if life.alive]
     return max(lives, key=lambda life: life.start).object if lives else None
-
-
-def _spec(workload: Workload) -> PodSpec:
-    template = workload.controller and workload.controller.template
-    source = template if template and template.spec.containers else _newest_pod(workload)
-    return source.spec if source else PodSpec()
 
 
 def _serving(pod: Pod) -> bool:
@@ -193,15 +134,16 @@ def _lasting(spec: PodSpec) -> dict[str, Container]:
     return {container.name: container for container in spec.containers + spec.sidecars}
 
 
-def _members(workload: Workload, spec: PodSpec, inputs: _Inputs) -> tuple[Member, ...]:
-    newest = _newest_pod(workload)
+def _members(
+    workload: Workload, spec: PodSpec, newest: Pod | None, vpa: VerticalPodAutoscaler | None, sampled: list[str]
+) -> tuple[Member, ...]:
     listed, running = _lasting(spec), _lasting(newest.spec) if newest else {}
-    policies = {p.container_name: p for p in inputs.vpa.spec.resource_policy.container_policies} if inputs.vpa else {}
+    policies = {p.container_name: p for p in vpa.spec.resource_policy.container_policies} if vpa else {}
     kills = sorted(kill for life in workload.lives for kill in oom_kills(life))
     lists = {"initContainers": spec.init_containers, "containers": spec.containers}
     places = {each.name: (field, at) for field, listing in lists.items() for at, each in enumerate(listing)}
     releases, members = _releases(workload), []
-    for name in [*(listed | running), *inputs.containers][:_MAX_CONTAINERS]:
+    for name in [*(listed | running), *sampled][:_MAX_CONTAINERS]:
         requests: Amounts = {}
         limits: Amounts = {}
         # The template is what a patch changes. Admission fills in what it leaves out, and that shows in the pod.
@@ -220,7 +162,8 @@ def _releases(workload: Workload) -> dict[str, float]:
     firsts: defaultdict[str, dict[str, float]] = defaultdict(dict)
     for life in workload.lives:
         for number, version in enumerate(life.versions):
-            for name, container in _lasting(cast("Pod", version.object).spec).items():
-                time = version.first if number else life.start
-                firsts[name][container.image] = min(firsts[name].get(container.image, math.inf), time)
+            spec, time = cast("Pod", version.object).spec, version.first if number else life.start
+            for container in spec.containers + spec.init_containers:
+                if time < (images := firsts[container.name]).get(container.image, math.inf):
+                    images[container.image] = time
     return {name: max(images.values()) for name, images in firsts.items() if len(images) > 1}

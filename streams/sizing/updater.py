@@ -15,12 +15,14 @@ _MAX_LISTED = 100
 
 
 def updates(subject: Subject, advice: Mapping[str, Estimate], now: float) -> list[PodUpdate]:
+    if not advice:
+        return []
     kills = [kill for member in subject.members if member.name in advice for kill in member.kills]
     latest = {(kill.pod, kill.container): kill for kill in kills}
     quick = {kill.pod for kill in latest.values() if kill.lived_seconds < _QUICK_OOM_SECONDS}
     running = [pod for pod in subject.pods if pod.status.phase != "Pending" and not pod.metadata.deletion_timestamp]
     found = []
-    for pod in running if advice else ():
+    for pod in running:
         priority, growing, outside = change(pod, advice)
         old = pod.status.start_time and now - pod.status.start_time.timestamp() >= _LONG_LIVED_SECONDS
         killed = pod.metadata.name in quick

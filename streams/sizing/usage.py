@@ -1,15 +1,15 @@
 """The history in the form that sizing reads: five-minute slots and hours, by series, kept in step with the window."""
 
 import math
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from streams.sizing.planes import Plane
 from streams.units import DAY, HOUR, MINUTE
 from streams.windows.history import History
-from streams.windows.hour import Grid, Hour, SeriesMinutes
+from streams.windows.hour import Grid, Hour, Mask, SeriesMinutes
 from streams.windows.samples import Floats, Indices
 
 SLOT_SECONDS = 5 * MINUTE
@@ -21,35 +21,46 @@ FIT_HOURS = 6
 """Models are fitted this often, on the slots before the start of the period."""
 FIT_SLOTS = 14 * SLOTS_PER_DAY
 
-# The planes of `Usage.slots`: the peak CPU and memory of all pods together, the most pods behind that CPU, and a
-# bit for each minute with a CPU reading.
-CPU, MEMORY, PODS, MARKS = range(4)
-# The planes of `Usage.hours`. The last two are the mean CPU of the busiest pod, and of all.
-MEMORY_PEAK, PEAK_MINUTE, STARTUP_PEAK, SAMPLES, BUSIEST, AVERAGE = range(6)
-
-_SPARE_HOURS = 12
-_MINUTE_BITS = (2.0 ** np.arange(5, dtype=np.float32))[:, None, None]
+# In these units half precision is exact to 2 cores, within 0.05% beyond, and reaches 67,000 cores.
+_CPU_UNIT = 1024
+_MOST_MILLICORES = np.float32(65_000 * _CPU_UNIT)
+_MINUTES = np.arange(1, 6, dtype=np.uint8)[:, None, None]
 
 
 class Usage:
-    """Grids are [plane, series, time], and NaN where nothing is known."""
-
     def __init__(self) -> None:
         self.first_hour = self.hour = self.slot = self.minute = 0
-        """Where the grids start, and the hour, slot and minute of the newest sample, all counted from 1970."""
+        """Where the planes start, and the hour, slot and minute of the newest sample, all counted from 1970."""
         self.window_hours = 0
         """How far back the history may reach."""
-        self.revised: Indices = np.zeros(0, np.intp)
-        """By series, the first slot that the last `follow` changed."""
-        self._origin = 0
-        self._slots: Grid = np.zeros((4, 0, 0), np.float32)
-        self._hours: Grid = np.zeros((6, 0, 0), np.float32)
-        self._copied: dict[int, SeriesMinutes] = {}
-        self._unsummed: set[int] = set()
+        self.changed_from = 0.0
+        """The earliest hour that the last `follow` may have changed."""
+        self.revised: Indices = np.zeros(1, np.intp)
+        """By series, the first slot in which it changed `cpu` or `pods`. This and the next two end with a spare."""
+        self.last: Floats = np.zeros(1)
+        """The time of the newest sample; 0 without one."""
+        self.touched: Mask = np.zeros(1, bool)
+        """Whether anything has changed since a reader cleared this."""
+
+        self.cpu = Plane(np.float16, SLOTS_PER_HOUR, math.nan, _CPU_UNIT)
+        """By slot, the peak millicores of all pods together; NaN where unknown."""
+        self.pods = Plane(np.uint16, SLOTS_PER_HOUR)
+        """The most pods behind that."""
+        self.recent_memory = Plane(np.float32, SLOTS_PER_HOUR)
+        """The peak bytes of all pods together. This and the next are kept for the last two hours."""
+        self.recent_minute = Plane(np.uint8, SLOTS_PER_HOUR)
+        """The slot's last minute with a CPU reading, from 1; 0 without one."""
+
+        # By hour. The newest is up to date only after `sum_hours`.
+        self.samples, self.memory_total, self.memory_peak = Plane(np.float32), Plane(np.float32), Plane(np.float32)
+        self.first_cpu_minute, self.first_memory_minute, self.peak_minute = (Plane(np.uint8) for _ in range(3))
+        self.startup_peak, self.busiest_pod, self.average_pod = (Plane(np.float16, unit=_CPU_UNIT) for _ in range(3))
+        self._copied: dict[int, int] = {}
+        self._unsummed: int | None = None
 
     @property
     def series_count(self) -> int:
-        return len(self.revised)
+        return len(self.revised) - 1
 
     @property
     def fit_span(self) -> tuple[int, int]:
@@ -58,125 +69,106 @@ class Usage:
         start = max(end - (self.window_hours - FIT_HOURS), self.first_hour)
         return max(start * SLOTS_PER_HOUR, end * SLOTS_PER_HOUR - FIT_SLOTS), end * SLOTS_PER_HOUR
 
-    def follow(self, history: History) -> None:
-        start = int(max(min(history.changed_from, self.hour + 1), history.first_hour))
+    def hourly(self, plane: Plane, series: Indices) -> Grid:
+        """[series, hours of the window]."""
+        return plane.read(series, self.first_hour, self.hour + 1)
+
+    def pod_cpu(self, series: Indices | int, start: int, end: int) -> Grid:
+        """The average pod's millicores, by slot."""
+        return np.asarray(self.cpu.read(series, start, end) / np.maximum(self.pods.read(series, start, end), 1))
+
+    def follow(self, history: History, changed_from: float) -> None:
+        self.changed_from, start = changed_from, int(max(min(changed_from, self.hour + 1), history.first_hour))
         self.minute, self.slot, hour = (int(history.newest // unit) for unit in (MINUTE, SLOT_SECONDS, HOUR))
         count = len(history.containers.series.keys)
         if start < hour or hour != self.hour or count > self.series_count or not self.window_hours:
             self._move(history, hour, count)
         self.revised.fill(UNREVISED)
         for number in range(start, hour + 1):
-            if (found := history.hours.get(number)) and self._copied.get(number) is not found.minutes:
-                self._copy(found)
+            if (found := history.hours.get(number)) and self._copied.get(number) != found.revision:
+                self._copy(found, history)
+        if self._unsummed != hour:
+            self.sum_hours(history)
+        self.touched |= self.revised < UNREVISED
+        series, last = history.containers.attribution.series, history.containers.last
+        self.last.fill(0)
+        np.maximum.at(self.last, series[: len(last)], last[: len(series)])
+        self.last[-1] = 0
 
     def _move(self, history: History, hour: int, series_count: int) -> None:
-        # A young cluster's grids leave out the days before its first sample.
-        first_hour = max(history.first_hour, min(history.hours, default=hour) - FIT_HOURS)
+        # A young cluster's planes start just early enough for the run-up to its first fit.
+        first_hour = max(history.first_hour, min(history.hours, default=hour) - FIT_HOURS - 2)
         self.first_hour, self.hour, self.window_hours = first_hour, hour, hour - history.first_hour
-        self._copied = {number: minutes for number, minutes in self._copied.items() if number >= first_hour}
-        held = self._origin <= first_hour and hour < self._origin + self._hours.shape[2]
-        if series_count > self.series_count or not held:
-            count = self.series_count if series_count <= self.series_count else series_count * 17 // 16
-            width, shift = hour - first_hour + _SPARE_HOURS, first_hour - self._origin
-            self._hours = _moved(self._hours, count, width, shift)
-            self._slots = _moved(self._slots, count, width * SLOTS_PER_HOUR, shift * SLOTS_PER_HOUR)
-            self._origin, self.revised = first_hour, np.full(count, UNREVISED)
+        self._copied = {number: revision for number, revision in self._copied.items() if number >= first_hour}
+        if series_count > self.series_count:
+            size = series_count * 17 // 16 + 1
+            self.revised, self.last = np.zeros(size, np.intp), np.zeros(size)
+            self.touched = np.pad(self.touched, (0, size - len(self.touched)))
+        for plane in vars(self).values():
+            if isinstance(plane, Plane):
+                recent = plane in (self.recent_memory, self.recent_minute)
+                plane.hold(self.series_count, hour - 1 if recent else first_hour, hour)
 
-    def _copy(self, hour: Hour) -> None:
-        minutes, column = hour.minutes, (hour.number - self._origin) * SLOTS_PER_HOUR
-        old = self._slots[:, :, column : column + SLOTS_PER_HOUR]
-        new = np.full(old.shape, np.nan, np.float32)
-        new[:, minutes.series] = _slots(minutes)
-        differs = (new.view(np.int32) != old.view(np.int32)).any(axis=0)
-        first = np.where(differs.any(axis=1), differs.argmax(axis=1) + hour.number * SLOTS_PER_HOUR, UNREVISED)
-        np.minimum(self.revised, first, out=self.revised)
-        old[:] = new
-        self._copied[hour.number] = minutes
-        self._unsummed.add(hour.number)
+    def _copy(self, hour: Hour, history: History) -> None:
+        minutes, number = hour.minutes, hour.number
+        cpu, read = _by_minute(minutes.cpu_millicores), _by_minute(minutes.readings) > 0
+        last_minute = (read * _MINUTES).max(axis=0)
+        # A reading that only stands over from the slot before counts where the slot has none of its own.
+        cpu[~read & (last_minute > 0)] = np.nan
+        changed = self.cpu.write(number, minutes.series, np.minimum(np.fmax.reduce(cpu), _MOST_MILLICORES))
+        changed |= self.pods.write(number, minutes.series, _by_minute(minutes.pods).max(axis=0))
+        first = np.where(changed.any(axis=1), changed.argmax(axis=1) + number * SLOTS_PER_HOUR, UNREVISED)
+        np.minimum(self.revised[:-1], first, out=self.revised[:-1])
+        if number >= self.hour - 1:
+            self.recent_memory.write(
+                number, minutes.series, np.fmax.reduce(_by_minute(minutes.memory_bytes), initial=0)
+            )
+            self.recent_minute.write(number, minutes.series, last_minute)
+        self._copied[number] = hour.revision
+        if number < self.hour:
+            self._sum(hour, minutes, history)
+        else:
+            if self._unsummed != number:  # the hour before has just closed
+                self.sum_hours(history)
+            self._unsummed = number
 
-    def sum_hours(self, history: History) -> NDArray[np.bool_]:
-        """Brings `hours` up to date, which is too slow for every sweep. Says which series changed."""
-        changed = np.zeros(self.series_count, bool)
-        for number in self._unsummed & self._copied.keys():
-            new = _hour(history.hours[number], history.containers.attribution.series, self.series_count)
-            old = self._hours[:, :, number - self._origin]
-            changed |= (new.view(np.int32) != old.view(np.int32)).any(axis=0)
-            old[:] = new
-        self._unsummed.clear()
-        return changed
+    def sum_hours(self, history: History) -> None:
+        """Brings the newest hour's figures up to date, which is too slow for every sweep."""
+        if self._unsummed in self._copied:
+            hour = history.hours[self._unsummed]
+            self._sum(hour, hour.minutes, history)
+        self._unsummed = None
 
-    def slots(self, plane: int, start: int, end: int) -> Grid:
-        """[series, end - start], within the window."""
-        origin = self._origin * SLOTS_PER_HOUR
-        return self._slots[plane, :, start - origin : end - origin]
-
-    def window(self, plane: int) -> Grid:
-        """The slots of the whole window, to the end of the newest hour."""
-        return self.slots(plane, self.first_hour * SLOTS_PER_HOUR, (self.hour + 1) * SLOTS_PER_HOUR)
-
-    def hours(self, plane: int) -> Grid:
-        """[series, hours of the window]."""
-        return self._hours[plane, :, self.first_hour - self._origin : self.hour + 1 - self._origin]
-
-
-class Groups:
-    """Sets of series to add up. The first of each must have a reading for the sum to count."""
-
-    def __init__(self, groups: Sequence[Sequence[int]]) -> None:
-        self.firsts: Indices = np.array([group[0] for group in groups], np.intp)
-        self._others = [
-            np.array([(line, group[place]) for line, group in enumerate(groups) if len(group) > place]).T
-            for place in range(1, max(map(len, groups), default=0))
-        ]
-
-    def total(self, grid: Grid) -> Grid:
-        total: Grid = grid[self.firsts]
-        for lines, series in self._others:
-            total[lines] += np.fmax(grid[series], 0)
-        return total
-
-
-def last_samples(history: History, series_count: int) -> Floats:
-    """By series, the time of its newest sample; 0 without one."""
-    last, series = np.zeros(series_count + 1), history.containers.attribution.series
-    count = min(len(series), len(history.containers.last))
-    np.maximum.at(last, series[:count], history.containers.last[:count])
-    return last[:-1]
-
-
-def _moved(grid: Grid, series_count: int, width: int, shift: int) -> Grid:
-    moved = np.full((len(grid), series_count, width), math.nan, np.float32)
-    kept = grid[:, :, max(shift, 0) : max(shift + width, 0)]
-    moved[:, : kept.shape[1], max(-shift, 0) : max(-shift, 0) + kept.shape[2]] = kept
-    return moved
+    def _sum(self, hour: Hour, minutes: SeriesMinutes, history: History) -> None:
+        table, size = hour.containers, self.series_count + 1  # the spare takes the rows with no owner
+        series = history.containers.attribution.series[table["row"]] % size
+        peak, startup, busiest, peak_minute = np.zeros((4, size))
+        np.maximum.at(peak, series, table["memory_peak"].astype(np.float64))
+        highest, peak_minute[:] = table["memory_peak"] == peak[series], 59
+        np.minimum.at(peak_minute, series[highest], table["peak_minute"][highest].astype(np.float64))
+        np.maximum.at(startup, series, table["startup_peak"].astype(np.float64))
+        # Only pods that ran side by side all hour can be compared.
+        steady = (np.bitwise_count(table["cpu_covered"]) == 60) & (table["startup_peak"] == 0)
+        means = np.rint(table["cpu_sum"][steady].astype(np.float64) / 60)
+        np.maximum.at(busiest, series[steady], means)
+        average = np.bincount(series[steady], means, size) / np.maximum(np.bincount(series[steady], None, size), 1)
+        with_memory = minutes.memory_bytes > 0
+        written: tuple[tuple[Plane, Indices | slice, NDArray[Any]], ...] = (
+            (self.samples, minutes.series, minutes.readings.sum(axis=1)),
+            (self.memory_total, minutes.series, np.fmax.reduce(minutes.memory_bytes, axis=1, initial=0)),
+            (self.first_cpu_minute, minutes.series, (minutes.readings > 0).argmax(axis=1)),
+            (self.first_memory_minute, minutes.series, with_memory.argmax(axis=1)),
+            (self.memory_peak, slice(None), peak[:-1]),
+            (self.peak_minute, slice(None), (peak_minute * (peak > 0))[:-1]),
+            (self.startup_peak, slice(None), startup[:-1]),
+            (self.busiest_pod, slice(None), busiest[:-1]),
+            (self.average_pod, slice(None), average[:-1]),
+        )
+        for plane, lines, values in written:
+            self.touched[:-1] |= plane.write(hour.number, lines, values)[:, 0]
+        self._unsummed = None if self._unsummed == hour.number else self._unsummed
 
 
-def _by_minute(grid: NDArray[Any]) -> Grid:
+def _by_minute(grid: NDArray[Any]) -> NDArray[Any]:
     """[series, 60] as [5, series, 12], since numpy reduces a leading axis much faster than a short last one."""
-    return np.ascontiguousarray(grid.reshape(-1, SLOTS_PER_HOUR, 5).transpose(2, 0, 1), np.float32)
-
-
-def _slots(minutes: SeriesMinutes) -> Grid:
-    """A reading that only stands over from the slot before counts where the slot has none of its own."""
-    cpu, read = _by_minute(minutes.cpu_millicores), _by_minute(minutes.readings) > 0
-    marks = (read * _MINUTE_BITS).sum(axis=0)
-    cpu[~read & (marks > 0)] = np.nan
-    memory, pods = np.fmax.reduce(_by_minute(minutes.memory_bytes)), _by_minute(minutes.pods).max(axis=0)
-    return np.array([np.fmax.reduce(cpu), memory, pods, marks])
-
-
-def _hour(hour: Hour, series_of_row: Indices, series_count: int) -> Grid:
-    sums, table = np.zeros((6, series_count + 1)), hour.containers  # the spare column takes rows with no owner
-    series, peak = series_of_row[table["row"]], table["memory_peak"].astype(np.float64)
-    np.maximum.at(sums[MEMORY_PEAK], series, peak)
-    highest, sums[PEAK_MINUTE] = peak == sums[MEMORY_PEAK, series], 59
-    np.minimum.at(sums[PEAK_MINUTE], series[highest], table["peak_minute"][highest].astype(np.float64))
-    np.maximum.at(sums[STARTUP_PEAK], series, table["startup_peak"].astype(np.float64))
-    sums[SAMPLES, hour.minutes.series] = hour.minutes.readings.sum(axis=1)
-    # Only pods that ran side by side all hour can be compared.
-    steady = (np.bitwise_count(table["cpu_covered"]) == 60) & (table["startup_peak"] == 0)
-    means = np.rint(table["cpu_sum"][steady].astype(np.float64))
-    np.maximum.at(sums[BUSIEST], series[steady], means)
-    np.add.at(sums[AVERAGE], series[steady], means)
-    sums[AVERAGE] /= np.maximum(np.bincount(series[steady] % (series_count + 1), minlength=series_count + 1), 1)
-    return sums[:, :-1].astype(np.float32)
+    return grid.reshape(-1, SLOTS_PER_HOUR, 5).transpose(2, 0, 1).copy()

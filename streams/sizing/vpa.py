@@ -28,9 +28,9 @@ class Vpa:
         self._shares = (settings.target_percentile, settings.lower_bound_percentile, settings.upper_bound_percentile)
         self._closed: tuple[int, Floats] | None = None
 
-    def follow(self, history: History) -> None:
+    def follow(self, changed_from: float) -> None:
         """To be called at every sweep."""
-        if self._closed and history.changed_from < self._closed[0]:
+        if self._closed and changed_from < self._closed[0]:
             self._closed = None
 
     def estimates(
@@ -90,11 +90,11 @@ def _add_peaks(peaks: Floats, history: History, numbers: range) -> None:
     for at in numbers[::24]:
         hours = [history.hours[number] for number in range(at, min(at + 24, numbers.stop)) if number in history.hours]
         if hours:
+            tables = [hour.containers for hour in hours]
             rows, sizes, minutes = (
-                np.concatenate([hour.containers[field] for hour in hours])
-                for field in ("row", "memory_peak", "peak_minute")
+                np.concatenate([table[field] for table in tables]) for field in ("row", "memory_peak", "peak_minute")
             )
-            starts = np.repeat([hour.number * HOUR for hour in hours], [len(hour.containers) for hour in hours])
+            starts = np.repeat([hour.number * HOUR for hour in hours], list(map(len, tables)))
             read, times = sizes > 0, starts + minutes.astype(np.intp) * MINUTE
             day = (times[read] - _origins(history, rows[read])) // DAY
             np.maximum.at(peaks, (rows[read], day.astype(np.intp)), sizes[read].astype(np.float64))

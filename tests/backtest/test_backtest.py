@@ -59,7 +59,7 @@ def test_the_hpa_has_a_tolerance_and_a_window():
 
 
 def test_table_json_and_plot(tmp_path):
-    history = write_events(tmp_path / "history.jsonl", [*cart(2), *load(2, 2, step=900)])
+    history = write_events(tmp_path / "history.jsonl", [*cart(2), *load(2, 2)])
     done = kubetide("backtest", history, "--plot", tmp_path / "plot.svg")
     assert done.returncode == 0 and all(word in done.stdout for word in ("as it ran", "HPA", "Crane", "VPA", "1.10x"))
     assert "shop/Deployment/cart" in (tmp_path / "plot.svg").read_text()
