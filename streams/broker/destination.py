@@ -7,15 +7,18 @@ from collections.abc import AsyncIterator
 from typing import Any
 
 import orjson
-from aiokafka import AIOKafkaProducer, TopicPartition, errors
+from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition, errors
 from aiokafka.partitioner import DefaultPartitioner
 
 from streams.broker import following, records, topics
 from streams.broker.client import Broker, BrokerError
 from streams.broker.sending import Sender
 from streams.logs import log
+from streams.units import DAY, HOUR
 
 _PAUSE_SECONDS = 1
+# A first run finds nothing of its own, and other clusters may have filled the partition.
+_SEARCH_SECONDS, _SEARCH_DAYS = 20, 7
 
 
 class KafkaDestination:
@@ -46,20 +49,45 @@ class KafkaDestination:
                 self._away = False
                 return
 
-    async def written(self, cluster: str | None, since: float) -> AsyncIterator[Any]:
+    async def written(self, cluster: str | None, source: str) -> AsyncIterator[Any]:
         topic, key = self._broker.topic(topics.OBJECTS), records.object_key(cluster)
         numbers = sorted(await self._producer.partitions_for(topic))
         partition = TopicPartition(topic, DefaultPartitioner()(key, numbers, numbers))
         try:
             async with self._broker.consumer() as consumer:
-                ends = await consumer.end_offsets([partition])
-                first = (await consumer.offsets_for_times({partition: int(since * 1000)}))[partition]
-            async for record in following.read(self._broker, {partition: first.offset} if first else {}, ends):
+                start, end = await self._last_hours(consumer, partition, key, orjson.dumps(source))
+            async for record in following.read(self._broker, {partition: start}, {partition: end}):
                 if record.key == key:
                     with contextlib.suppress(orjson.JSONDecodeError):
                         yield orjson.loads(record.value)
         except BrokerError as error:
-            log.warning("cannot read back, so deletions since the last run show only after 3 hours", error=str(error))
+            log.warning("cannot read back, so deletions since the last run are left to expire", error=str(error))
+
+    async def _last_hours(
+        self, consumer: AIOKafkaConsumer, partition: TopicPartition, key: bytes, mark: bytes
+    ) -> tuple[int, int]:
+        """Offsets from at least an hour before the last record with this key and mark, to the partition's end."""
+        first, end = (
+            (await consumer.beginning_offsets([partition]))[partition],
+            (await consumer.end_offsets([partition]))[partition],
+        )
+
+        async def offset_at(seconds: float) -> int:
+            found = (await consumer.offsets_for_times({partition: int(seconds * 1000)}))[partition]
+            return int(min(found.offset, end) if found else end)
+
+        since, searched, deadline = time.time(), end, time.monotonic() + _SEARCH_SECONDS
+        while (
+            searched > first
+            and time.monotonic() < deadline
+            and (since := since - HOUR) > time.time() - _SEARCH_DAYS * DAY
+        ):
+            start = await offset_at(since)
+            hour = following.read(self._broker, {partition: start}, {partition: searched})
+            if [record.offset async for record in hour if record.key == key and mark in (record.value or b"")]:
+                return await offset_at(since - HOUR), end
+            searched = start
+        return end, end
 
 
 @contextlib.asynccontextmanager

@@ -193,7 +193,7 @@ class Checker:
 
 def _packed(values: list[Any], code: str) -> NDArray[Any]:
     """Several times as fast as `np.array`, which first looks at the type of each value."""
-    return np.frombuffer(struct.pack(f"{len(values)}{code}", *values), code)
+    return np.frombuffer(struct.Struct(f"{len(values)}{code}").pack(*values), code)
 
 
 def _usual_quantities(texts: list[Any]) -> Floats:

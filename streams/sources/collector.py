@@ -4,12 +4,11 @@ import asyncio
 import time
 from http import HTTPStatus
 
-from streams.cluster.inventory import UNLISTED_SECONDS
 from streams.decoding.batch import Origin
 from streams.decoding.decoder import Decoder
 from streams.logs import log
 from streams.sources.destination import Destination, SourceError, named, sample_messages
-from streams.sources.follower import LACKING, RELIST_SECONDS, Follower, Resource
+from streams.sources.follower import LACKING, Follower, Resource
 from streams.sources.kubernetes_api import Api, ApiError
 from streams.windows.samples import Samples
 
@@ -89,9 +88,9 @@ class Collector:
         return str(found[0]["metadata"]["uid"]) if found else self._api.host
 
     async def _recall(self) -> None:
-        # Objects of a whole cluster that were last sent before this expire by themselves, at its second listing.
-        since = time.time() - UNLISTED_SECONDS - RELIST_SECONDS if self._namespaces == [""] else 0
-        async for message in self._destination.written(self._cluster, since):
+        # Every kind was listed within the hour before the last word on pods.
+        pods = next(source for source, each in self._followers.items() if each.resource.plural == _PODS.plural)
+        async for message in self._destination.written(self._cluster, pods):
             match message:
                 case {"source": str(source)} if source in self._followers and message.get("cluster") == self._cluster:
                     self._followers[source].recall(message)

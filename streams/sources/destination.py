@@ -23,8 +23,8 @@ class Destination(Protocol):
     async def write(self, messages: list[Any]) -> None:
         """Returns once they are stored."""
 
-    def written(self, cluster: str | None, since: float) -> AsyncIterator[Any]:
-        """Earlier messages in order, among them all of this cluster's objects since that time."""
+    def written(self, cluster: str | None, source: str) -> AsyncIterator[Any]:
+        """Earlier messages in order: at least the cluster's objects from an hour before the last of this `source`."""
 
 
 class FileDestination:
@@ -56,7 +56,7 @@ class FileDestination:
         except OSError as error:
             raise SourceError(f"cannot write {self._name}: {error.strerror}") from None
 
-    async def written(self, cluster: str | None, since: float) -> AsyncIterator[Any]:
+    async def written(self, cluster: str | None, source: str) -> AsyncIterator[Any]:
         for _, message in files.messages(self._name) if self._has_past else ():
             yield message
 

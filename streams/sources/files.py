@@ -101,7 +101,7 @@ def _expanded(stream: IO[bytes], advance: Callable[[int], None]) -> io.BufferedR
 def _is_protobuf(head: bytes) -> bool:
     """One bare record, or several that each follow their length, as the Collector's file exporter writes them."""
     if head.startswith(b"\n"):
-        return shapes.is_protobuf(head) and not head.startswith(b"\n\0{")
+        return shapes.is_protobuf(head)
     return head < b"\x09" and shapes.is_protobuf(head[4:])
 
 

@@ -17,7 +17,7 @@ from streams.sources.destination import Destination
 from streams.sources.kubernetes_api import Api, ApiError, Json
 from streams.units import MINUTE
 
-RELIST_SECONDS = 30 * MINUTE
+_RELIST_SECONDS = 30 * MINUTE  # well under the hour that `Destination.written` gives back
 _WATCH_SECONDS = 5 * MINUTE
 _ITEMS_A_LIST = 200
 _LONGEST_PAUSE_SECONDS = 8
@@ -107,7 +107,7 @@ class Follower:
         while True:
             began = time.monotonic()
             try:
-                if self._version is None or began > self._listed + RELIST_SECONDS:
+                if self._version is None or began > self._listed + _RELIST_SECONDS:
                     await self.relist()
                 await self._watch()
                 pause = 1.0
@@ -136,7 +136,7 @@ class Follower:
 
     async def _watch(self) -> None:
         assert self._version is not None
-        seconds = max(min(math.ceil(self._listed + RELIST_SECONDS - time.monotonic()), _WATCH_SECONDS), 1)
+        seconds = max(min(math.ceil(self._listed + _RELIST_SECONDS - time.monotonic()), _WATCH_SECONDS), 1)
         watch = self._api.watch(self.resource.path, self.resource.query, self._version, seconds)
         async with contextlib.aclosing(watch):
             async for events in watch:

@@ -3,17 +3,18 @@
 import asyncio
 import contextlib
 import json
-import math
 import os
 import subprocess
 import sys
 import time
+from typing import get_args
 
 import orjson
 import pytest
 import yaml
 from kubernetes_asyncio.config import incluster_config
 
+from streams.cluster.inventory import AnyObject
 from streams.decoding.batch import Origin
 from streams.decoding.decoder import Decoder
 from streams.engine.engine import Engine
@@ -23,7 +24,7 @@ from streams.sources.collector import Collector
 from streams.sources.destination import FileDestination, SourceError
 from streams.sources.kubernetes_api import Api
 from tests import builders, producers
-from tests.builders import GIB
+from tests.builders import DAY, GIB
 from tests.control_plane import control_plane
 from tests.harness import KUBETIDE, ROOT, kubetide, require
 from tests.kafka import Kafka, until
@@ -91,11 +92,9 @@ def believed(messages):
     assert not decoded.faults
     for batch in decoded.batches:
         samples += engine.add(batch)["sample", "used"]
-    return {
-        f"{record.latest.kind}/{record.latest.metadata.name}"
-        for record in engine._inventory
-        if engine._inventory.end(record) == math.inf
-    }, samples
+    snapshot = engine.view().snapshot
+    alive = (life.object for shape in get_args(AnyObject) for life in snapshot.lives(shape) if life.alive)
+    return {f"{item.kind}/{item.metadata.name}" for item in alive}, samples
 
 
 def in_file(path):
@@ -160,6 +159,20 @@ def test_it_follows_across_restarts_of_itself_the_api_server_and_the_broker(plan
         assert collector.wait(30) == 0
         assert b"hunter2" not in b"".join(record.value() for record in service.records("objects")) + log.read_bytes()
         assert "forbidden" not in log.read_text() and "Traceback" not in log.read_text()
+
+
+def test_a_deletion_is_found_after_two_days_of_absence(plane, service):
+    identity = plane.call("GET", "/api/v1/namespaces/kube-system")["metadata"]["uid"]
+    service.settings["kafka"]["partitions"], then = 1, time.time() - 2 * DAY
+    service.make_topics(kubetide("topics", *service.options[2:]).stdout)
+    for time_, item in ((then - 1500, builders.node("old")), (then, builders.pod("old"))):
+        source = f"{identity} v1/{item['kind'].lower()}s"
+        listing = {"cluster": "eu1", "source": source, "time": time_, "kind": "List", "items": [item]}
+        service.produce([listing], key=b"eu1", timestamp=int(time_ * 1000))
+    done = kubetide("collect", "--once", "--cluster", "eu1", "--kubeconfig", plane.kubeconfig(), *service.options)
+    assert done.returncode == 0, done.stderr
+    objects = believed(service.messages("objects"))[0]
+    assert "Node/n1" in objects and objects.isdisjoint({"Node/old", "Pod/old"})
 
 
 def test_a_snapshot_in_a_file_gives_advice_and_a_second_one_shows_deletions(plane, tmp_path, monkeypatch):
