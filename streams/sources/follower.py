@@ -101,6 +101,7 @@ class Follower:
             await self._destination.write(events or [stamp | {"apiVersion": "v1", "kind": "List", "items": some}])
         self._live = {uid: sent for uid, sent in self._live.items() if uid in present} | found
         self._version, self._listed = page["metadata"]["resourceVersion"], time.monotonic()
+        self._recovered()
 
     async def follow(self) -> None:
         pause = 1.0
@@ -134,6 +135,11 @@ class Follower:
                 log.warning("trying again", resource=str(self.resource), error=str(error))
         self._trouble = error.status
 
+    def _recovered(self) -> None:
+        if self._trouble is not None:
+            log.info("following again", resource=str(self.resource))
+        self._trouble = None
+
     async def _watch(self) -> None:
         assert self._version is not None
         seconds = max(min(math.ceil(self._listed + _RELIST_SECONDS - time.monotonic()), _WATCH_SECONDS), 1)
@@ -142,7 +148,8 @@ class Follower:
             async for events in watch:
                 await self._destination.write([message for event in events if (message := self._news(event))])
                 if events:
-                    self._version, self._trouble = events[-1]["object"]["metadata"]["resourceVersion"], None
+                    self._version = events[-1]["object"]["metadata"]["resourceVersion"]
+                    self._recovered()
 
     def _news(self, event: Json) -> Json | None:
         if event["type"] == "BOOKMARK":

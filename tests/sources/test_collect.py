@@ -137,6 +137,7 @@ def test_it_follows_across_restarts_of_itself_the_api_server_and_the_broker(plan
         plane.delete(*b)
         collector = start()
         shows(["Pod/c-0"], ["Pod/b-0", "Deployment/b"])
+        assert "forbidden" not in log.read_text()  # later it may be, while a starting server loads its roles
 
         # No watch can tell of a deletion from before the server's start: it answers 410 Gone.
         def delete_in_etcd(address):
@@ -158,7 +159,7 @@ def test_it_follows_across_restarts_of_itself_the_api_server_and_the_broker(plan
         collector.terminate()
         assert collector.wait(30) == 0
         assert b"hunter2" not in b"".join(record.value() for record in service.records("objects")) + log.read_bytes()
-        assert "forbidden" not in log.read_text() and "Traceback" not in log.read_text()
+        assert "Traceback" not in log.read_text()
 
 
 def test_a_deletion_is_found_after_two_days_of_absence(plane, service):
