@@ -48,6 +48,7 @@ def stored_parts(cluster, now):
     for moment in range((hour - 1) * HOUR, int(now), 60):
         add(cluster.scrape(moment))
     engine.view()
+    engine.history.hours[hour - 1].shelve()
     engine.history.hours[hour - 1].seal()
     engine.since = now
     parts = engine.save() | {"contact": packing.pack(Contact(now))}

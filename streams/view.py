@@ -10,11 +10,11 @@ from streams.windows.history import History
 Sections = dict[str, Mapping[str, Message]]
 """For each section, all of its live messages by id. A section's name is its topic, with or without `/suffix`.
 
-An id that leaves its section is withdrawn; an alert is resolved. A section that is left out stays as published, once
-the advisor has given it. A new advisor must give every section at its first sweep, or, if it has a suffix, by the time the
-input settles. A suffix of digits is an hour since 1970.
-An hour's section is closed, with its messages standing,
-once `View.first_hour` passes it. A message that is the very object given last time costs nothing to compare.
+An id that leaves its section is withdrawn; an alert is resolved. A section that is left out stays as published. But a
+new advisor must give every section at its first sweep, or, if it has a suffix, by the time the input settles.
+
+A suffix of digits is an hour since 1970. Such a section is closed, with its messages standing, once `View.first_hour`
+passes it. A message that is the very object given last time costs nothing to compare.
 """
 
 

@@ -4,7 +4,6 @@ import asyncio
 import time
 from typing import NamedTuple
 
-from aiokafka import errors
 from aiokafka.admin import AIOKafkaAdminClient
 
 from streams.agents import intake, metrics
@@ -26,15 +25,14 @@ class Horizon:
     def __init__(self, broker: Broker, counts: dict[str, int]) -> None:
         self.mark: Mark | None = None
         self._broker = broker
+        self._inputs = following.partitions(counts, intake.input_topics(broker))
         self._own = following.partitions(counts, map(broker.topic, (*topics.INTERNAL, *topics.ADVICE)))
 
     async def run(self) -> None:
         async with self._broker.consumer() as consumer, self._broker.admin() as admin:
-            names = intake.input_topics(self._broker)
-            inputs = following.partitions(await topics.awaited(admin, names, 10, "create it"), names)
             while True:
                 noted = time.monotonic()
-                ends = await consumer.end_offsets(inputs)
+                ends = await consumer.end_offsets(self._inputs)
                 while not await self._passed(admin, ends):
                     await asyncio.sleep(_POLL_SECONDS)
                 self.mark = Mark(noted, await consumer.end_offsets(self._own))
@@ -42,12 +40,7 @@ class Horizon:
 
     async def _passed(self, admin: AIOKafkaAdminClient, ends: Offsets) -> bool:
         """Whether the intakes have forwarded everything before these offsets."""
-        try:
-            committed = await admin.list_consumer_group_offsets(intake.group(self._broker), partitions=list(ends))
-        except errors.GroupCoordinatorNotAvailableError:
-            return False
-        # A coordinator that is still loading answers with no partitions at all.
-        done = {partition: max(position.offset, 0) for partition, position in committed.items()}
+        done = await intake.committed_offsets(admin, self._broker, list(ends))
         lag = sum(max(end - done.get(partition, 0), 0) for partition, end in ends.items())
         metrics.LAG.labels("intake").set(lag)
         return not lag

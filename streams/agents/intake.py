@@ -12,11 +12,13 @@ from collections.abc import Mapping
 
 import numpy as np
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, ConsumerRecord, TopicPartition, errors
+from aiokafka.admin import AIOKafkaAdminClient
 from aiokafka.partitioner import murmur2
 
 from streams.agents import formats, metrics
-from streams.broker import topics
+from streams.broker import following, topics
 from streams.broker.client import Broker
+from streams.broker.following import Offsets
 from streams.broker.sending import Sender
 from streams.decoding import fields, rows
 from streams.decoding.batch import DEFAULT_CLUSTER, BadInputError, Batch, Fault, Origin
@@ -44,6 +46,14 @@ def input_topics(broker: Broker) -> dict[str, str]:
     return {topic: cluster or DEFAULT_CLUSTER for topic, cluster in configured.items()}
 
 
+async def committed_offsets(admin: AIOKafkaAdminClient, broker: Broker, partitions: list[TopicPartition]) -> Offsets:
+    """How far the intakes have forwarded. A coordinator that is still starting knows of no partition."""
+    with contextlib.suppress(errors.GroupCoordinatorNotAvailableError):
+        found = await admin.list_consumer_group_offsets(group(broker), partitions=partitions)
+        return {partition: position.offset for partition, position in found.items() if position.offset >= 0}
+    return {}
+
+
 @functools.lru_cache(maxsize=4096)
 def partition_of(cluster: str, partitions: int) -> int:
     """Where a Java client would put the same key."""
@@ -51,14 +61,16 @@ def partition_of(cluster: str, partitions: int) -> int:
 
 
 class Intake:
-    def __init__(self, broker: Broker, producer: AIOKafkaProducer, partitions: int) -> None:
-        self._broker, self._sender, self._partitions = broker, Sender(producer), partitions
+    def __init__(self, broker: Broker, producer: AIOKafkaProducer, counts: dict[str, int]) -> None:
+        self._broker, self._sender, self._counts = broker, Sender(producer), counts
+        self._partitions = counts[broker.topic(topics.BATCHES)]
         self._clusters = input_topics(broker)
         self._rejections = _Rejections()
 
     async def run(self) -> None:
         timing = {"session_timeout_ms": SESSION_SECONDS * 1000, "heartbeat_interval_ms": 1000, "fetch_max_wait_ms": 250}
         async with self._broker.consumer(group_id=group(self._broker), **timing) as consumer:
+            await self._note_expired(consumer)
             consumer.subscribe(list(self._clusters))
             committed: dict[TopicPartition, int] = {}
             while True:
@@ -68,6 +80,15 @@ class Intake:
                 committed = await _commit(consumer, committed)
                 if sum(map(len, fetched.values())) < 5000 and not _behind(consumer, committed):
                     await asyncio.sleep(began + _ROUND_SECONDS - time.monotonic())
+
+    async def _note_expired(self, consumer: AIOKafkaConsumer) -> None:
+        """Kafka's client would skip without a word what retention deleted while no worker ran."""
+        async with self._broker.admin() as admin:
+            done = await committed_offsets(admin, self._broker, following.partitions(self._counts, self._clusters))
+        starts = await consumer.beginning_offsets(list(done)) if done else {}
+        if lost := sum(max(start - done[partition], 0) for partition, start in starts.items()):
+            log.error("Kafka deleted input before it was read", count=lost)
+            metrics.RECORDS.labels("expired").inc(lost)
 
     async def _forward(self, fetched: Mapping[TopicPartition, list[ConsumerRecord]]) -> None:
         decoder, rejected = Decoder(), 0

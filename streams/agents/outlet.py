@@ -55,6 +55,12 @@ class Outlet:
             metrics.PUBLISHED.labels(item.topic).inc()
             logs.published(item.message)
 
+    def rewind(self, ends: Offsets) -> list[str]:
+        """Starts again on the topics that end before what was known of them, and names those."""
+        remade = [name for name, place in self._places.items() if ends[place] < self.known[name]]
+        self.known |= dict.fromkeys(remade, 0)
+        return remade
+
     async def unaccounted(self, ends: Offsets) -> list[Found]:
         """The last record of each id among those that the ledgers may not know of."""
         found: dict[bytes, Found] = {}

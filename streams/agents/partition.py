@@ -55,6 +55,7 @@ class Partition:
         self._inbox: deque[tuple[int, bytes]] = deque()
         self._tenants: dict[str, Tenant] = {}
         self._stopping = False
+        self._restored_offset = 0
         self._checkpointed = 0.0
         self._bytes_until_checkpoint = 0
 
@@ -87,10 +88,12 @@ class Partition:
         # Faust's recovery can skip records, and a rival can delete some meanwhile. A reading from the start cures both.
         for start in (restored_to, 0, 0):
             await self._changelog.claim(start)
+            if start and not self._changelog.newest("manifest"):
+                continue
             with contextlib.suppress(IncompleteError):
                 checkpoints = Checkpoints(self._changelog)
                 self._tenants = await asyncio.to_thread(self._load, checkpoints)
-                self.offset = checkpoints.manifest.offset
+                self.offset = self._restored_offset = checkpoints.manifest.offset
                 return checkpoints
         raise BrokerError(
             f"records are missing from topic {self._changelog.place.topic}; it must only ever be compacted"
@@ -104,15 +107,17 @@ class Partition:
         return tenants
 
     async def _serve(self, checkpoints: Checkpoints) -> None:
-        services, restored = self._services, time.monotonic()
-        known = checkpoints.manifest.published
+        services, done, known = self._services, time.monotonic(), checkpoints.manifest.published
         outlet = Outlet(services.broker, services.producer, services.counts, self.place.partition, known)
-        done, self._checkpointed = restored, restored
+        self._checkpointed, checked = done, False
         while not self._stopping:
             await self._read_inbox()
             if (mark := services.horizon.mark) and mark.noted > done:
                 if mark.ends[self._changelog.place] > self._changelog.end:
                     raise RivalError
+                if not checked:
+                    checked = True
+                    self._rewind_if_remade(mark, outlet)
                 await self._reach(mark.ends[self.place])
                 if self.offset >= mark.ends[self.place]:
                     await self._publish(mark, outlet)
@@ -122,31 +127,52 @@ class Partition:
             await asyncio.sleep(_TICK_SECONDS)
         await self._checkpoint(checkpoints, outlet)
 
+    def _rewind_if_remade(self, mark: Mark, outlet: Outlet) -> None:
+        """A topic that ends before the manifest's offset was deleted and made again. Reading twice is harmless."""
+        if mark.ends[self.place] < self._restored_offset:
+            log.warning("a topic was made again, and is read from its start", topic=self.place.topic)
+            self.offset = 0
+        for topic in outlet.rewind(mark.ends):
+            log.warning("a topic was made again, and its advice is published anew", topic=topic)
+            for tenant in self._tenants.values():
+                tenant.forget_published(topic)
+
     def _checkpoint_due(self) -> bool:
         """Batches are a record too, so large state waits until reading them again would cost as much as saving it."""
         periods = (time.monotonic() - self._checkpointed) / self._services.settings.worker.checkpoint_seconds
         return periods >= (1 if self._bytes_until_checkpoint <= 0 else _LONGEST_CHECKPOINT_PERIODS)
 
+    @property
+    def _interrupted(self) -> bool:
+        """A long catch-up stops for checkpoints, or a worker that keeps being killed would never get through it."""
+        return self._stopping or self._checkpoint_due()
+
     async def _read_inbox(self) -> None:
         for _ in range(len(self._inbox)):
+            await self._fetch(self._inbox[0][0])
+            if self._interrupted:
+                return
             offset, value = self._inbox.popleft()
-            await self._fetch(offset)
-            if offset == self.offset and not self._stopping:
+            if offset == self.offset:
                 await self._add(offset, value)
 
     async def _reach(self, end: int) -> None:
         deadline = time.monotonic() + _DELIVERY_SECONDS * self.caught_up
-        while self.offset < end and time.monotonic() < deadline:
+        while self.offset < end and time.monotonic() < deadline and not self._interrupted:
             await asyncio.sleep(_TICK_SECONDS / 5)
             await self._read_inbox()
         await self._fetch(end)
 
     async def _fetch(self, end: int) -> None:
-        async for record in following.read(self._services.broker, {self.place: self.offset}, {self.place: end}):
-            if self._stopping:
-                return
-            self._skip_to(record.offset)
-            await self._add(record.offset, record.value)
+        if self.offset >= end or self._stopping:
+            return
+        records = following.read(self._services.broker, {self.place: self.offset}, {self.place: end})
+        async with contextlib.aclosing(records):
+            async for record in records:
+                self._skip_to(record.offset)
+                await self._add(record.offset, record.value)
+                if self._interrupted:
+                    return
         self._skip_to(end)
 
     def _skip_to(self, offset: int) -> None:

@@ -1,13 +1,14 @@
 """One cluster on a worker: its engine, and all that depends on the wall clock. An error here stays here."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 import msgspec
 
 from streams import packing
 from streams.agents import metrics
 from streams.agents.formats import Parcel
+from streams.agents.rhythm import Rhythm
 from streams.alerts import operation
 from streams.engine.engine import Engine
 from streams.engine.ledger import Publication
@@ -19,15 +20,16 @@ from streams.settings import Settings
 from streams.units import DAY, HOUR, MINUTE
 from streams.view import Sections
 
-PAUSE_SECONDS = 2
 # A first listing takes a while to arrive, and half of a cluster looks like an idle one.
 _FIRST_SWEEP_SECONDS = 20
 _RETRY_SECONDS = 30
 # Sweeps take no more than this share of the time.
 _SWEEP_SHARE = 0.25
+_LONGEST_REST_SECONDS = 15
 _OWN_ALERTS = "alerts/worker"
 _REFUSALS = {
     "too_late": "older than the history (`history.days`)",
+    "never_owned": "forgotten, since no Pod or `workload` named their owner in time",
     "over_limit": "past `history.max_containers` or `history.max_objects`",
 }
 
@@ -47,13 +49,14 @@ class Tenant:
         self.unsaved = False
         self._settings = settings
         self._contact = Contact()
-        self._failed = False
+        self._rhythm = Rhythm()
+        self._alerts = Sections()
+        self._failed = self._swept = self._planned = False
         self._unswept = self._unsettled = True
         # These are monotonic times.
         self._arrived = time.monotonic()
         self._next_sweep = self._arrived + _FIRST_SWEEP_SECONDS
         self._next_plan = self._next_warning = 0.0
-        self._pause_seconds: float = PAUSE_SECONDS
 
     def add(self, parcel: Parcel) -> None:
         cluster, before = self.engine.cluster, self.engine.now
@@ -72,10 +75,7 @@ class Tenant:
             metrics.EVENTS.labels(kind, outcome).inc(count)
             if outcome in _REFUSALS:
                 self._note_refused(count, f"{kind}s are {_REFUSALS[outcome]}", parcel.time)
-        if (gap := parcel.time - self._contact.last_heard) > PAUSE_SECONDS:
-            # The wait between two rounds of a live collector is no pause, or each round would publish everything.
-            live = gap < 10 * MINUTE and abs(self.engine.now - before - gap) < gap / 2
-            self._pause_seconds = 2 * gap if live else PAUSE_SECONDS
+        self._rhythm.note(parcel.time, before)
         self._contact.last_heard = max(self._contact.last_heard, parcel.time)
         self._arrived, self._unswept, self._unsettled = time.monotonic(), True, True
 
@@ -94,52 +94,69 @@ class Tenant:
     def observe(self, section: str, key: str, value: bytes | None) -> None:
         """Takes note of what an output topic really holds."""
         if self.engine.ledger.observe(section, key, value):
-            self.engine.start_over()
-            self.unsaved = self._unswept = self._unsettled = True
+            self._start_over()
+
+    def forget_published(self, topic: str) -> None:
+        self.engine.ledger.drop(lambda section: section.partition("/")[0] == topic)
+        self._start_over()
+
+    def _start_over(self) -> None:
+        self.engine.start_over()
+        self.unsaved = self._unswept = self._unsettled = True
 
     def due(self, complete_until: float) -> bool:
         """Whether a sweep or a plan is, given that all input up to this monotonic time has been added."""
-        urgent = self.engine.pods_refused and not self._failed and time.monotonic() >= self._next_plan
-        return urgent or self._sweep_due(complete_until)
+        return self._sweep_due(complete_until) or self._plan_due()
+
+    def _plan_due(self) -> bool:
+        return self.engine.pods_refused and self._swept and not self._failed and time.monotonic() >= self._next_plan
 
     def _sweep_due(self, complete_until: float) -> bool:
         waited = time.monotonic() >= self._next_sweep
         return waited if self._failed else (self._unswept and waited) or self._paused(complete_until)
 
     def _paused(self, complete_until: float) -> bool:
-        return self._unsettled and complete_until - self._arrived >= self._pause_seconds
+        return self._unsettled and complete_until - self._arrived >= self._rhythm.pause_seconds
 
     def sweep(self, complete_until: float) -> list[Publication]:
-        """A refused pod does not wait for the rest of a slow sweep: that follows at the next call."""
-        began, settled = time.monotonic(), self._paused(complete_until)
+        """If the engine fails, the advice stands as it was, but for what had already been worked out."""
+        news: list[Publication] = []
         try:
-            if self.engine.pods_refused and began >= self._next_plan and not self._failed:
-                news = self._news(self.engine.plan(), self.engine.now, settled=False)
-                self._next_plan = began + (time.monotonic() - began) / _SWEEP_SHARE
-                return news
-            sections = self.engine.advise(settled)
+            # A refused pod does not wait for a slow sweep, and a stream of them does not starve one.
+            self._planned = self._plan_due() and not (self._planned and self._sweep_due(complete_until))
+            for item in self._plan() if self._planned else self._sweep(self._paused(complete_until)):
+                news.append(item)
         except Exception:
             log.exception("a cluster's engine failed; its advice stands as it was", cluster=self.engine.cluster)
             metrics.FAILURES.labels(self.engine.cluster).inc()
             self.engine.start_over()
-            self._failed, self._next_sweep = True, began + _RETRY_SECONDS
-            return []
-        self._failed, self._unswept, self._unsettled = False, False, self._unsettled and not settled
-        sections.pop(_OWN_ALERTS, None)  # no advisor gives it, so the engine takes it for gone
-        news = self._news(self._without_stale_alerts(sections), self.engine.now, settled)
-        metrics.SWEEP.observe(seconds := time.monotonic() - began)
-        self._next_sweep = began + max(self._settings.worker.sweep_seconds, seconds / _SWEEP_SHARE)
+            self._failed, self._next_sweep = True, time.monotonic() + _RETRY_SECONDS
+        self.unsaved |= bool(news)
         return news
 
-    def _without_stale_alerts(self, sections: Sections) -> Sections:
+    def _plan(self) -> Iterator[Publication]:
+        began = time.monotonic()
+        yield from self.engine.ledger.news(self.engine.plan(), self.engine.now, settled=False)
+        self._next_plan = began + (time.monotonic() - began) / _SWEEP_SHARE
+
+    def _sweep(self, settled: bool) -> Iterator[Publication]:
+        began, sections = time.monotonic(), self.engine.advise(settled)
+        sections.pop(_OWN_ALERTS, None)  # no advisor gives it, so the engine takes it for gone
+        self._alerts |= {name: found for name, found in sections.items() if name.partition("/")[0] == "alerts"}
+        yield from self.engine.ledger.news(sections | self._timely_alerts(), self.engine.now, settled)
+        self._swept, self._failed, self._unswept, self._unsettled = True, False, False, self._unsettled and not settled
+        metrics.SWEEP.observe(seconds := time.monotonic() - began)
+        self._next_sweep = began + max(
+            self._settings.worker.sweep_seconds, min(seconds / _SWEEP_SHARE, seconds + _LONGEST_REST_SECONDS)
+        )
+
+    def _timely_alerts(self) -> Sections:
         """Replayed history pages nobody, and resolves nothing that still holds."""
         if time.time() - self.engine.now <= self._settings.alerts.max_age_minutes * MINUTE:
-            return sections
-        ledger = self.engine.ledger
-        return sections | {
-            name: {key: alert for key, alert in alerts.items() if ledger.holds(name, key)}
-            for name, alerts in sections.items()
-            if name.partition("/")[0] == "alerts"
+            return self._alerts
+        return {
+            name: {key: alert for key, alert in alerts.items() if self.engine.ledger.holds(name, key)}
+            for name, alerts in self._alerts.items()
         }
 
     def watch(self) -> list[Publication]:
@@ -156,7 +173,7 @@ class Tenant:
             self._failed and _failure(cluster, now),
         ]
         firing: Mapping[str, Message] = {alert.id: alert for alert in alerts if isinstance(alert, Alert)}
-        return self._news({_OWN_ALERTS: firing}, now, settled=False)
+        return self._news({_OWN_ALERTS: firing}, now)
 
     @property
     def abandoned(self) -> bool:
@@ -166,10 +183,10 @@ class Tenant:
     def farewell(self) -> list[Publication]:
         """Withdraws all but the hourly costs, which remain true."""
         self.engine.ledger.close(before_hour=2**62)
-        return self._news({name: {} for name in self.engine.ledger.sections}, time.time(), settled=False)
+        return self._news({name: {} for name in self.engine.ledger.sections}, time.time())
 
-    def _news(self, sections: Sections, now: float, settled: bool) -> list[Publication]:
-        news = self.engine.ledger.news(sections, now, settled)
+    def _news(self, sections: Sections, now: float) -> list[Publication]:
+        news = list(self.engine.ledger.news(sections, now, settled=False))
         self.unsaved |= bool(news)
         return news
 

@@ -96,7 +96,7 @@ class Worker:
         self._faust = faust = FaustApp(broker, partitions, self._deliver)
         async with broker.producer() as producer:
             services = Services(broker, self._settings, counts, faust.table, producer, Horizon(broker, counts))
-            self._intake = self._start(intake.Intake(broker, producer, partitions).run())
+            self._intake = self._start(intake.Intake(broker, producer, counts).run())
             self._start(faust.run())
             self._start(services.horizon.run())
             log.info("started", broker=broker.servers, prefix=broker.prefix)
@@ -119,7 +119,7 @@ class Worker:
             raise BrokerError(
                 f"topic {batches} has {counts[batches]} partitions and {state} has {counts[state]}; they must be equal"
             )
-        if self._broker.settings.manage_topics and (missing := self._broker.settings.topics.keys() - counts.keys()):
+        if missing := self._broker.settings.topics.keys() - counts.keys():
             raise BrokerError(f"there is no topic {min(missing)}, which `kafka.topics` names")
         return counts
 
@@ -159,6 +159,8 @@ def _restart(error: BaseException) -> NoReturn:
     """All state is in Kafka, so a new process is the surest way back from a failed delivery or a lost broker."""
     log.warning("starting again after trouble with Kafka", problem=str(error) or type(error).__name__)
     sys.stderr.flush()
-    signal.pthread_sigmask(signal.SIG_BLOCK, _STOPS)  # a stop waits for the new process to handle it
+    for number in _STOPS:
+        signal.signal(number, lambda *_: os._exit(0))
     time.sleep(1)
+    signal.pthread_sigmask(signal.SIG_BLOCK, _STOPS)  # a stop waits for the new process to handle it
     os.execv(sys.executable, [sys.executable, *sys.orig_argv[1:]])

@@ -1,6 +1,6 @@
 """Reading topics outside any consumer group."""
 
-from collections.abc import AsyncGenerator, AsyncIterator, Iterable, Mapping
+from collections.abc import AsyncGenerator, Iterable, Mapping
 
 from aiokafka import ConsumerRecord, TopicPartition
 
@@ -33,7 +33,7 @@ async def follow(
                     yield (record.key or b"").decode(errors="replace"), record.value
 
 
-async def read(broker: Broker, starts: Offsets, ends: Offsets) -> AsyncIterator[ConsumerRecord]:
+async def read(broker: Broker, starts: Offsets, ends: Offsets) -> AsyncGenerator[ConsumerRecord, None]:
     """The records that Kafka still has from each start up to its end."""
     if not (behind := [partition for partition, start in starts.items() if start < ends[partition]]):
         return

@@ -65,7 +65,8 @@ async def provide(broker: Broker, names: Iterable[str]) -> dict[str, int]:
     names = list(names)
     if not broker.settings.manage_topics:
         async with broker.producer() as producer:
-            return {topic: len(await producer.partitions_for(topic)) for topic in map(broker.topic, names)}
+            needed = [*map(broker.topic, names), *broker.settings.topics]
+            return {topic: len(await producer.partitions_for(topic)) for topic in needed}
     async with broker.admin() as admin:
         counts = await existing(admin)
         partitions = counts.get(broker.topic(STATE)) or counts.get(broker.topic(BATCHES))

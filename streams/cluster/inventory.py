@@ -32,6 +32,7 @@ Name = tuple[str, str, str]
 UNLISTED_SECONDS = 3 * HOUR
 # One listing can take minutes to arrive, so only listings this far apart count as separate misses.
 _LISTING_SECONDS = 10 * MINUTE
+_RETRY_SECONDS = 5 * MINUTE
 # Bills and OOM kills depend on what these were, not only on what they are.
 _WITH_PAST = (pods.Pod, nodes.Node, nodes.PersistentVolume, nodes.PersistentVolumeClaim)
 _MAX_VERSIONS = 1000
@@ -55,6 +56,9 @@ class Version(msgspec.Struct, array_like=True, frozen=True, gc=False):
     first: float
     last: float
     revision: str
+    """The newest."""
+    revised: float
+    """When that revision was first seen."""
 
     @property
     def order(self) -> tuple[float, int, str]:
@@ -88,6 +92,8 @@ class Inventory:
     def __init__(self) -> None:
         self._shards: defaultdict[int, dict[Name, list[Record]]] = defaultdict(dict)
         self._listings: defaultdict[str, list[float]] = defaultdict(list)
+        self._repeated: defaultdict[str, float] = defaultdict(float)
+        """By kind, the last time at which its producer was surely listing, and not just sending changes in bulk."""
         self._unsaved: set[int] = set()
         self._changed: defaultdict[type[Object], set[Name]] = defaultdict(set)
         self._relisted: set[str] = set()
@@ -130,18 +136,27 @@ class Inventory:
         return True
 
     def _merge(self, record: Record, seen: Sighting) -> None:
-        versions, version = record.versions, Version(seen.object, seen.time, seen.time, seen.revision)
+        versions, version = record.versions, Version(seen.object, seen.time, seen.time, seen.revision, seen.time)
         if same := next((known for known in reversed(versions) if known.object == seen.object), None):
             versions.remove(same)
-            if seen.via == "object" and seen.revision == same.revision and seen.time != same.first:
-                # Only a producer that lists sends an object again when nothing in it has changed.
-                self._note_listing(seen.object.kind, max(seen.time, same.first))
-            newer = version if version.order > same.order else same
-            version = Version(same.object, min(same.first, seen.time), newer.last, newer.revision)
+            newer, repeat = version if version.order > same.order else same, seen.revision == same.revision
+            revised = min(same.revised, seen.time) if repeat else newer.revised
+            version = Version(same.object, min(same.first, seen.time), newer.last, newer.revision, revised)
+            if seen.via == "list" or (seen.via == "object" and repeat):
+                self._note_repeat(seen, same, version)
         else:
             sharing.share(seen.object)
         bisect.insort(versions, version, key=lambda known: known.order)
         del versions[: -(_MAX_VERSIONS if isinstance(seen.object, _WITH_PAST) else 1)]
+
+    def _note_repeat(self, seen: Sighting, before: Version, after: Version) -> None:
+        """Only a producer that lists sends an unchanged object again minutes later. A retry comes sooner."""
+        kind, since = seen.object.kind, after.first if seen.via == "list" else after.revised
+        if seen.via == "object" and seen.time != before.revised:
+            self._note_listing(kind, max(seen.time, before.revised))
+        if after.last - since >= _RETRY_SECONDS and after.last > self._repeated[kind]:
+            self._repeated[kind] = after.last
+            self._relisted.add(kind)
 
     def take_changes(self) -> dict[type[Object], set[Name]]:
         """By shape, the names whose objects were sighted, expired or missed by listings since the last call."""
@@ -170,7 +185,7 @@ class Inventory:
         if record.deleted >= newest.last or (record.deleted > -math.inf and newest.object.metadata.uid):
             return record.deleted
         listings = self._listings.get(newest.object.kind)
-        if listings and listings[-1] + MINUTE > newest.last + UNLISTED_SECONDS:
+        if listings and min(listings[-1], self._repeated[newest.object.kind]) + MINUTE > newest.last + UNLISTED_SECONDS:
             missed = listings[bisect.bisect_left(listings, newest.last + _LISTING_SECONDS)]
             if listings[-1] >= missed + _LISTING_SECONDS:
                 return missed
@@ -200,11 +215,13 @@ class Inventory:
         """The parts that changed since the last call."""
         parts = {str(number): packing.pack(list(self._shards[number].values())) for number in self._unsaved}
         self._unsaved.clear()
-        return parts | {"listings": packing.pack(self._listings)}
+        return parts | {"listings": packing.pack((self._listings, self._repeated))}
 
     def load(self, name: str, part: Packed) -> None:
         if name == "listings":
-            self._listings.update(packing.unpack(part, dict[str, list[float]]))
+            listings, repeated = packing.unpack(part, tuple[dict[str, list[float]], dict[str, float]])
+            self._listings.update(listings)
+            self._repeated.update(repeated)
             self._relisted.update(self._listings)
             return
         for records in packing.unpack(part, list[list[Record]]):

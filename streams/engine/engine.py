@@ -53,10 +53,12 @@ class Engine:
             outcomes.update({("sample", name): count for name, count in self.history.add(batch.samples).items()})
             self.since, self.now = min(self.since, batch.samples.time.min()), max(self.now, self.history.newest)
             if self.history.overfull:
-                self._settle()
+                self.history.settle(self._indexer.snapshot())
+        outcomes["sample", "never_owned"], self.history.forgotten = self.history.forgotten, 0
         return +outcomes
 
     def _settle(self) -> Snapshot:
+        """Objects expire only here, at a sweep: in a backlog, a deletion must outlast the slowest partition."""
         self.history.settle(snapshot := self._indexer.snapshot())  # samples meet their pods before those are forgotten
         first_hour = int(self.now // HOUR) - self._settings.history.days * DAY // HOUR
         if first_hour <= self._expired_to:
@@ -94,7 +96,7 @@ class Engine:
 
     def sweep(self, settled: bool) -> list[Publication]:
         """What to publish now. Once the input has `settled`, that is everything that differs at all."""
-        return self.ledger.news(self.advise(settled), self.now, settled)
+        return list(self.ledger.news(self.advise(settled), self.now, settled))
 
     def start_over(self) -> None:
         """Makes the next sweep work everything out anew."""

@@ -2,7 +2,7 @@
 
 import hashlib
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
 import msgspec
@@ -67,16 +67,18 @@ class Ledger:
         self._held_back: dict[str, dict[str, Message]] = {}
         self._unsaved: set[str] = set()
 
-    def news(self, sections: Sections, now: float, settled: bool) -> list[Publication]:
-        """Real changes and due heartbeats; once the input has `settled`, whatever differs at all."""
-        news = [item for name, messages in sections.items() for item in self._section(name, messages, now, settled)]
+    def news(self, sections: Sections, now: float, settled: bool) -> Iterator[Publication]:
+        """Real changes and due heartbeats; once the input has `settled`, whatever differs at all.
+
+        Each counts as published once it is yielded.
+        """
+        for name, messages in sections.items():
+            yield from self._section(name, messages, now, settled)
         if settled:
             for name in sorted(self._held_back.keys() - sections.keys()):
                 self._opened(name)
-                news += filter(None, (self._compare(name, m, now, settled) for m in self._held_back[name].values()))
+                yield from filter(None, (self._compare(name, m, now, settled) for m in self._held_back[name].values()))
             self._held_back.clear()
-        self._unsaved.update(item.section for item in news)
-        return news
 
     def _opened(self, name: str) -> Entries:
         packed = self._packed.pop(name, None)
@@ -100,6 +102,7 @@ class Ledger:
         for key in sorted(entries.keys() - messages.keys()) if len(entries) != len(messages) else ():
             entry = entries.pop(key)
             held_back.pop(key, None)
+            self._unsaved.add(name)
             resolution = Alert.model_validate_json(entry.firing).resolved(moment(now)) if entry.firing else None
             yield Publication(name, key, entry.type, now, resolution, resolution.encode() if resolution else None)
         if not hour_of(name):
@@ -119,6 +122,7 @@ class Ledger:
         # The last sweep of the heartbeat before `valid_until` must already renew it.
         renew_at = valid_until - 1.5 * HEARTBEAT_SECONDS
         self._entries[section][message.id] = Entry(message.type, gist, _digest(value), renew_at, firing)
+        self._unsaved.add(section)
         return Publication(section, message.id, message.type, now, message, value)
 
     def holds(self, section: str, key: str) -> bool:
@@ -142,8 +146,12 @@ class Ledger:
 
     def close(self, before_hour: int) -> None:
         """Forgets the sections of earlier hours, and leaves their messages standing."""
+        self.drop(lambda name: (hour_of(name) or before_hour) < before_hour)
+
+    def drop(self, unwanted: Callable[[str], bool]) -> None:
         for name in [*self._entries, *self._packed]:
-            if (hour_of(name) or before_hour) < before_hour:
+            if unwanted(name):
+                self._shown.pop(name, None)
                 self._entries.pop(name, None)
                 self._packed.pop(name, None)
                 self._held_back.pop(name, None)

@@ -1,5 +1,6 @@
 """YAML, within limits on size, depth and aliases."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -9,6 +10,7 @@ from streams.decoding.batch import BadInputError
 from streams.units import MIB
 
 MAX_CHARACTERS = 64 * MIB
+_QUOTED = re.compile(r"'[^',]{2}.*")
 MAX_DEPTH = 100
 MAX_ALIASED_VALUES = 1_000_000
 
@@ -27,7 +29,8 @@ def documents(text: str) -> Iterator[tuple[int, Any]]:
                 yield node.start_mark.line + 1, document
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise BadInputError(f"line {line}: not valid YAML ({error.problem})") from None
+        problem = _QUOTED.sub("there", error.problem or "")  # what the parser quotes may be a secret
+        raise BadInputError(f"line {line}: not valid YAML ({problem})") from None
     except BadInputError:
         raise
     except (yaml.YAMLError, ValueError, RecursionError):

@@ -12,9 +12,9 @@ from streams import packing
 from streams.cluster.pods import Pod
 from streams.cluster.snapshot import PodName, Snapshot, WorkloadKey
 from streams.packing import Packed
-from streams.windows.hour import Attribution
 from streams.windows.numbering import Numbering, grown
 from streams.windows.samples import Floats, Indices, Source
+from streams.windows.sums import Attribution
 
 
 class Row(NamedTuple):

@@ -10,16 +10,21 @@ import numpy as np
 from streams import packing
 from streams.cluster.snapshot import Snapshot
 from streams.packing import Packed
-from streams.units import HOUR, MINUTE
+from streams.units import GIB, HOUR, MIB, MINUTE
 from streams.windows import readings
 from streams.windows.containers import Containers
 from streams.windows.histograms import CpuHistograms
-from streams.windows.hour import Grid, Hour
-from streams.windows.readings import LEAD_MINUTES, Readings
+from streams.windows.hour import Hour
+from streams.windows.readings import LEAD_MINUTES
 from streams.windows.samples import Indices, Samples
 from streams.windows.settings import HistorySettings
+from streams.windows.sums import Grid
 
-_ALWAYS_OPEN_HOURS = 3
+_ALWAYS_OPEN_HOURS = 2
+# Open hours take a quarter as much memory again as the shelved ones.
+_OPEN_ROWS_PER_MIB = 400
+_UNOWNED_SHARE = 0.01
+_UNOWNED_BYTES = 2 * GIB
 # Advisors read `changed_from` to learn what to work out again. This value means everything.
 EVERYTHING = 0
 
@@ -33,10 +38,13 @@ class History:
         """The time of the newest sample."""
         self.changed_from: float = EVERYTHING
         """The earliest hour whose sums have changed since the last sweep; infinite if none has."""
+        self.forgotten = 0
+        """CPU readings that were sealed before their pod had an owner. Whoever reports them resets this."""
         self._settings = settings
         self._sealed_cpu = CpuHistograms()
         self._cpu_before: tuple[int, CpuHistograms] | None = None
-        self._open_container_hours = 0
+        self._open_rows = 0
+        self._most_open_rows = settings.exact_mib * _OPEN_ROWS_PER_MIB
         self._expired_to = 0
         self._unsaved: set[int] = set()
         self._cpu_saved = True
@@ -62,13 +70,14 @@ class History:
         for number, which in _by_hour(minute):
             hour = self.hours.pop(number) if number in self.hours else Hour(number, self.containers.attribution)
             self.hours[number] = hour
-            self._open_container_hours -= len(hour.readings.rows)
-            hour.readings.add(rows[which], minute[which] - number * 60 + LEAD_MINUTES, cpu[which], memory[which])
+            self._open_rows -= len(hour.open.rows) if hour.open else 0
+            opened = hour.opened()
+            opened.add(rows[which], minute[which] - number * 60 + LEAD_MINUTES, cpu[which], memory[which])
             if counts is not None:
                 lead = LEAD_MINUTES * MINUTE
-                lost = hour.readings.counters.add(rows[which], time[which] - (number * HOUR - lead), counts[which])
+                lost = opened.counters.add(rows[which], time[which] - (number * HOUR - lead), counts[which])
                 crowded += int((lost >= lead).sum())
-            self._open_container_hours += len(hour.readings.rows)
+            self._open_rows += len(opened.rows)
             self._unsaved.add(number)
             self._changed(hour)
         over_limit = int((refused & ~late).sum()) + crowded
@@ -83,38 +92,56 @@ class History:
     @property
     def overfull(self) -> bool:
         """Whether `settle` is due even if no sweep is."""
-        spare = _ALWAYS_OPEN_HOURS * len(self.containers.rows.numbers)
-        too_many = self._open_container_hours > self._settings.open_container_hours + spare
-        return too_many or self.first_hour > self._expired_to + 24
+        spare = (_ALWAYS_OPEN_HOURS + 1) * len(self.containers.rows.numbers)
+        return self._open_rows > self._most_open_rows + spare or self.first_hour > self._expired_to + 24
 
     def settle(self, snapshot: Snapshot) -> None:
         """Gives samples to their owners, then keeps the window within its bounds."""
         if changes := self.containers.attribute(snapshot):
             rows, since = np.array([row for row, _ in changes]), min(time for _, time in changes)
             for hour in self.hours.values():
-                if (hour.number + 1) * HOUR > since and (hour.packed or np.isin(rows, hour.readings.rows).any()):
+                if (hour.number + 1) * HOUR > since and (
+                    not hour.open or hour.sealed or np.isin(rows, hour.open.rows).any()
+                ):
                     self._changed(hour)
         if self.first_hour > self._expired_to:
             self._expire()
-        if self._open_container_hours > self._settings.open_container_hours:
-            for hour in list(self.hours.values())[:-_ALWAYS_OPEN_HOURS]:
-                recent = hour.number > self.newest // HOUR - _ALWAYS_OPEN_HOURS
-                if not recent and self._open_container_hours > self._settings.open_container_hours:
-                    self._seal(hour)
+        if self._open_rows > self._most_open_rows and self._shelve():
+            self._seal()
+
+    def _shelve(self) -> bool:
+        """The hours written least recently, but never the newest. Says whether there was any."""
+        before, recent = self._open_rows, self.newest // HOUR - _ALWAYS_OPEN_HOURS
+        for hour in list(self.hours.values())[:-_ALWAYS_OPEN_HOURS]:
+            if hour.open and hour.number <= recent and self._open_rows > self._most_open_rows:
+                self._open_rows -= len(hour.open.rows)
+                self._unsaved.add(hour.number)
+                hour.shelve()
+        return self._open_rows < before
+
+    def _seal(self) -> None:
+        """Sums by series cannot take in an owner that comes later, so an hour that waits for many is kept longer."""
+        shelved = [(hour, sum(map(len, hour.shelved))) for hour in self.hours.values() if hour.shelved]
+        total, budget = sum(size for _, size in shelved), self._settings.exact_mib * MIB
+        series = self.containers.attribution.series
+        unowned = np.count_nonzero(series[: len(self.containers.rows.keys)] < 0) - self.containers.rows.free
+        waiting = unowned > _UNOWNED_SHARE * len(self.containers.rows.numbers)
+        for hour, size in shelved:
+            if total > (max(budget, _UNOWNED_BYTES) if waiting else budget):
+                total -= size
+                table = hour.containers
+                self.forgotten += int(np.bitwise_count(table["cpu_read"][series[table["row"]] < 0]).sum())
+                self._retire(hour)
+                hour.seal()
 
     def _retire(self, hour: Hour) -> None:
-        """Moves an hour's open readings into the lasting histograms."""
+        """Moves an hour's single readings into the lasting histograms."""
         self._sealed_cpu.add(*hour.cpu_readings())
-        self._open_container_hours -= len(hour.readings.rows)
+        self._open_rows -= len(hour.open.rows) if hour.open else 0
         self._unsaved.add(hour.number)
         self._cpu_saved = False
         if self._cpu_before and hour.number >= self._cpu_before[0]:
             self._cpu_before = None
-
-    def _seal(self, hour: Hour) -> None:
-        if len(hour.readings.rows):
-            self._retire(hour)
-            hour.seal()
 
     def _expire(self) -> None:
         self._expired_to = self.first_hour
@@ -162,9 +189,9 @@ class History:
         """The parts that changed since the last call; None for one that is gone."""
         parts: dict[str, Packed | None] = {f"containers/{name}": part for name, part in self.containers.save().items()}
         for number in self._unsaved:
-            hour = self.hours.get(number)
-            parts[f"hour/{number}"] = packing.pack(hour.readings) if hour and len(hour.readings.rows) else None
-            parts[f"sums/{number}"] = hour.packed if hour else None
+            hour = self.hours.get(number) or Hour(number, self.containers.attribution)  # an expired one has nothing
+            parts[f"hour/{number}"] = packing.pack(hour.open) if hour.open else hour.shelved
+            parts[f"sums/{number}"] = hour.sealed
         if not self._cpu_saved:
             parts["histograms"] = packing.pack(self._sealed_cpu)
         self._unsaved, self._cpu_saved = set(), True
@@ -174,11 +201,7 @@ class History:
         match name.split("/"):
             case ["hour" | "sums" as kind, number]:
                 hour = self.hours.setdefault(int(number), Hour(int(number), self.containers.attribution))
-                if kind == "sums":
-                    hour.packed = part
-                else:
-                    hour.readings = packing.unpack(part, Readings)
-                    self._open_container_hours += len(hour.readings.rows)
+                hour.sealed, hour.shelved = (part, hour.shelved) if kind == "sums" else (hour.sealed, part)
             case ["containers", inner]:
                 self.containers.load(inner, part)
                 self.newest = float(self.containers.last.max(initial=0))

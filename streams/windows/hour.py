@@ -1,95 +1,30 @@
-"""One hour of a cluster's usage, summed by series and minute, and by container.
+"""One hour of a cluster's usage, in one of three forms.
 
-An open hour keeps every reading, and its sums follow from those and from today's knowledge of owners. A sealed hour
-keeps the sums alone, and adds later readings only in the minutes that it had not covered.
+An open hour holds its readings as arrays. A shelved one holds them packed, and opens again for a late sample. A sealed
+one has given them up and holds only their sums, on top of which it can be opened once more.
 """
 
 import functools
 import itertools
-from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from streams import packing
-from streams.cluster.snapshot import Span
 from streams.packing import Packed
-from streams.units import HOUR, MINUTE
-from streams.windows import readings
-from streams.windows.readings import LEAD_MINUTES, SLOTS, Readings
+from streams.windows.readings import Readings
 from streams.windows.samples import Floats, Indices
+from streams.windows.sums import Attribution, Grid, Mask, SeriesMinutes, Summer, Sums, Table
 
-Mask = NDArray[np.bool_]
-Grid = NDArray[np.float32]
-Table = NDArray[np.void]
+__all__ = ["Grid", "Hour", "Mask", "SeriesMinutes", "Table"]
 
-CONTAINER_HOUR = np.dtype(
-    [
-        ("row", "<i4"),
-        ("cpu_read", "<u8"),  # this and the next two have a bit for each minute
-        ("cpu_covered", "<u8"),
-        ("memory_covered", "<u8"),
-        ("cpu_sum", "<f4"),  # millicores, over the covered minutes, start-up included
-        ("memory_sum", "<f4"),  # bytes, over the covered minutes
-        ("startup_peak", "<f4"),  # millicores, before the pod was Ready
-        ("memory_peak", "<f4"),  # bytes; 0 without a reading
-        ("peak_minute", "u1"),
-    ]
-)
-_PRECISE_CONTAINERS = 25_000
 _REVISIONS = itertools.count()
-_BITS = np.uint64(1) << np.arange(60, dtype=np.uint64)
-_POSITIONS = np.arange(1, SLOTS + 1, dtype=np.uint8)
-
-
-@dataclass(slots=True)
-class Attribution:
-    """What the cluster's objects say of each container, by row."""
-
-    series: Indices = field(default_factory=lambda: np.zeros(0, np.intp))
-    """-1 where no owner is known."""
-    startups: dict[int, list[Span]] = field(default_factory=dict)
-
-
-@dataclass(slots=True)
-class SeriesMinutes:
-    """Sums over each series' pods. Grids are [series, 60]."""
-
-    series: Indices
-    """Ascending."""
-    cpu_millicores: Grid
-    """Of the pods past start-up; NaN where there is none."""
-    memory_bytes: Grid
-    """NaN where there is no reading."""
-    pods: NDArray[np.uint16]
-    """How many pods are behind `cpu_millicores`."""
-    readings: NDArray[np.uint16]
-    """How many CPU readings were taken in that very minute, start-up included."""
-
-
-@dataclass(slots=True)
-class Sums:
-    minutes: SeriesMinutes
-    containers: Table
-
-
-@dataclass(slots=True)
-class _Held:
-    """[containers, 60]: readings stretched over the minutes until the next is due."""
-
-    cpu_read: Mask
-    cpu_covered: Mask
-    starting: Mask
-    cpu_millicores: Grid
-    memory_covered: Mask
-    memory_bytes: Grid
 
 
 @functools.lru_cache(maxsize=2)
-def _unpacked(packed: Packed) -> Sums:
-    return packing.unpack(packed, Sums)
+def _unpacked(packed: Packed, shape: type) -> Any:
+    """Shared, so not to be changed."""
+    return packing.unpack(packed, shape)
 
 
 class Hour:
@@ -98,154 +33,69 @@ class Hour:
         """Hours since 1970."""
         self.revision = next(_REVISIONS)
         """Changes whenever the sums do. A reader keeps this rather than the sums, which would then stay in memory."""
-        self.readings = Readings()
-        self.packed: Packed | None = None
-        """The sealed sums."""
+        self.open: Readings | None = None
+        self.shelved: Packed | None = None
+        self.sealed: Packed | None = None
         self._attribution = attribution
+        self._minutes: SeriesMinutes | None = None
+        self._containers: Table | None = None
+        self._shelved_sums: Packed | None = None
 
     @property
-    def sealed(self) -> Sums | None:
-        return _unpacked(self.packed) if self.packed else None
+    def readings(self) -> Readings:
+        """To read only."""
+        return self.open or (_unpacked(self.shelved, Readings) if self.shelved else Readings())
 
-    @cached_property
-    def sealed_series(self) -> Indices:
-        return self.sealed.minutes.series.copy() if self.sealed else np.zeros(0, np.intp)
+    def opened(self) -> Readings:
+        if not self.open:
+            self.open, self.shelved = packing.unpack(self.shelved, Readings) if self.shelved else Readings(), None
+        return self.open
 
     def revise(self) -> None:
         self.revision = next(_REVISIONS)
-        self._forget("_minutes", "_containers")
+        self._minutes = self._containers = self._shelved_sums = None
+
+    def shelve(self) -> None:
+        self.shelved, self.open = packing.pack(self.open), None
+        self._minutes = self._containers = None
 
     def seal(self) -> None:
-        self.packed, self.readings = packing.pack(Sums(self.minutes, self.containers)), Readings()
-        self._forget("_minutes", "_containers", "sealed_series")
+        self.sealed, self.shelved, self._shelved_sums = self._packed_sums(), None, None
+        self.__dict__.pop("sealed_series", None)
 
-    def _forget(self, *cached: str) -> None:
-        for name in cached:
-            self.__dict__.pop(name, None)
+    @functools.cached_property
+    def sealed_series(self) -> Indices:
+        return np.array(_unpacked(self.sealed, Sums).minutes.series if self.sealed else (), np.intp)
 
     @property
     def minutes(self) -> SeriesMinutes:
-        return _unpacked(self.packed).minutes if self.packed and not len(self.readings.rows) else self._minutes
+        if self.open and self._minutes is None:
+            self._minutes = self._summer().minutes()
+        return self._minutes or self._stored_sums().minutes
 
     @property
     def containers(self) -> Table:
         """A `CONTAINER_HOUR` for each container present, owned or not, in no set order."""
-        return _unpacked(self.packed).containers if self.packed and not len(self.readings.rows) else self._containers
-
-    def _rounded(self, sums: NDArray[Any]) -> Grid:
-        """A large cluster's sums go up to 8 significant bits, under 1% more, and then pack three times smaller."""
-        grid = sums.astype(np.float32)
-        if len(self.readings.rows) <= _PRECISE_CONTAINERS:
-            return grid
-        return ((grid.view(np.uint32) + np.uint32(0xFFFF)) & np.uint32(0xFFFF0000)).view(np.float32)
-
-    @cached_property
-    def _minutes(self) -> SeriesMinutes:
-        held = self._held()
-        counted = held.cpu_covered & ~held.starting
-        series = self._attribution.series[self.readings.rows]
-        grids: list[NDArray[Any]] = [held.cpu_millicores * counted, held.memory_bytes, counted, held.cpu_read]
-        if self.sealed:
-            old = self.sealed.minutes
-            series = np.append(series, old.series)
-            olds: list[NDArray[Any]] = [old.cpu_millicores, old.memory_bytes, old.pods, old.readings]
-            grids = [np.vstack([grid, np.nan_to_num(before)]) for grid, before in zip(grids, olds, strict=True)]
-        order = np.argsort(series, kind="stable")[np.count_nonzero(series < 0) :]
-        starts = np.flatnonzero(np.diff(series[order], prepend=-1))
-        # The values are whole, so these sums are exact whatever the order of the rows.
-        cpu, memory, pods, read = (
-            np.add.reduceat(grid[order], starts, dtype=np.float64) if len(starts) < len(order) else grid[order]
-            for grid in grids
-        )
-        return SeriesMinutes(
-            series[order[starts]],
-            self._rounded(np.where(pods > 0, cpu, np.nan)),
-            self._rounded(np.where(memory > 0, memory, np.nan)),
-            pods.astype(np.uint16),
-            read.astype(np.uint16),
-        )
-
-    @cached_property
-    def _containers(self) -> Table:
-        rows = self.readings.rows
-        held, table = self._held(), self._sealed_containers()
-        for name in ("cpu_read", "cpu_covered", "memory_covered"):
-            table[name] |= getattr(held, name) @ _BITS
-        table["cpu_sum"] += held.cpu_millicores.sum(axis=1, dtype=np.float64)
-        table["memory_sum"] += held.memory_bytes.sum(axis=1, dtype=np.float64)
-        table["startup_peak"] = np.maximum(table["startup_peak"], (held.cpu_millicores * held.starting).max(axis=1))
-        memory = self.readings.memory[: len(rows), LEAD_MINUTES:]
-        higher = memory.max(axis=1) > table["memory_peak"]
-        table["memory_peak"][higher] = memory[higher].max(axis=1)
-        table["peak_minute"][higher] = memory[higher].argmax(axis=1)
-        for name in ("cpu_sum", "memory_sum", "memory_peak"):
-            table[name] = self._rounded(table[name])
-        if self.sealed:
-            return np.append(self.sealed.containers[~np.isin(self.sealed.containers["row"], rows)], table)
-        return table
+        if self.open and self._containers is None:
+            self._containers = self._summer().containers()
+        return self._stored_sums().containers if self._containers is None else self._containers
 
     def cpu_readings(self) -> tuple[Indices, Floats, Floats]:
-        """Series, time and cores of each open reading that has an owner."""
-        rows = self.readings.rows
-        slots = self.readings.all_cpu()[:, LEAD_MINUTES:]
-        series = self._attribution.series[rows]
-        lines, minute = np.nonzero((slots > 0) & (series >= 0)[:, None] & self._unsealed("cpu_read"))
-        found = slots[lines, minute]
-        time = self.number * float(HOUR) + minute * MINUTE + readings.seconds(found)
-        return series[lines], time, readings.millicores(found).astype(np.float64) / 1000
+        """Series, time and cores of each reading that is not sealed, and has an owner."""
+        return self._summer().cpu_readings()
 
-    def _held(self) -> _Held:
-        count = len(self.readings.rows)
-        cpu, memory = self.readings.all_cpu(), self.readings.memory[:count]
-        (cpu_cell, cpu_covered), (memory_cell, memory_covered) = _standing(cpu > 0), _standing(memory > 0)
-        cpu_read = cpu[:, LEAD_MINUTES:] > 0
-        if self.sealed:
-            cpu_read &= self._unsealed("cpu_read")
-            cpu_covered &= self._unsealed("cpu_covered")
-            memory_covered &= self._unsealed("memory_covered")
-        slots = cpu.take(cpu_cell)
-        return _Held(
-            cpu_read,
-            cpu_covered,
-            self._starting(cpu_cell, slots),
-            readings.millicores(slots) * cpu_covered,
-            memory_covered,
-            memory.take(memory_cell) * memory_covered,
-        )
+    def _summer(self) -> Summer:
+        base = _unpacked(self.sealed, Sums) if self.sealed and (self.open or self.shelved) else None
+        return Summer(self.number, self.readings, base, self._attribution)
 
-    def _starting(self, cells: Indices, slots: NDArray[np.uint32]) -> Mask:
-        starting, startups = np.zeros(cells.shape, bool), self._attribution.startups
-        origin = self.number * HOUR - LEAD_MINUTES * MINUTE
-        for line, row in enumerate(self.readings.rows.tolist() if startups else ()):
-            for start, end in startups.get(row, ()):
-                if end > origin and start < origin + SLOTS * MINUTE:
-                    time = origin + cells[line] % SLOTS * MINUTE + readings.seconds(slots[line])
-                    starting[line] |= (start <= time) & (time < end)
-        return starting
+    def _stored_sums(self) -> Sums:
+        sums: Sums = _unpacked(self._packed_sums(), Sums)
+        return sums
 
-    def _sealed_containers(self) -> Table:
-        """The sealed sums of the open containers, line for line."""
-        table = np.zeros(len(self.readings.rows), CONTAINER_HOUR)
-        table["row"] = self.readings.rows
-        if self.sealed:
-            old = self.sealed.containers
-            _, lines, old_lines = np.intersect1d(table["row"], old["row"], assume_unique=True, return_indices=True)
-            table[lines] = old[old_lines]
-        return table
-
-    def _unsealed(self, bits: str) -> Mask:
-        return np.asarray(self._sealed_containers()[bits][:, None] & _BITS == 0)
-
-
-def _standing(read: Mask) -> tuple[Indices, Mask]:
-    """For each minute of the hour, the cell of the latest reading, and whether that reading still stands.
-
-    Pods are scraped at different moments, perhaps minutes apart, so a plain sum by minute would miss most of them.
-    A reading stands for its container's usual gap, which allows for one late scrape.
-    """
-    latest = np.maximum.accumulate(read * _POSITIONS, axis=1)
-    gaps = np.maximum(read.sum(axis=1) - 1, 1)
-    usual = np.clip((latest[:, -1] - 1 - read.argmax(axis=1)) / gaps + 0.5, 1, LEAD_MINUTES).astype(np.uint8)
-    latest = latest[:, LEAD_MINUTES:]
-    stands = (latest > 0) & (_POSITIONS[LEAD_MINUTES:] - latest <= usual[:, None])
-    return np.maximum(latest, 1) + np.arange(-1, read.size - 1, SLOTS)[:, None], stands
+    def _packed_sums(self) -> Packed:
+        if self.sealed and not self.shelved:
+            return self.sealed
+        if not self._shelved_sums:
+            summer = self._summer()
+            self._shelved_sums = packing.pack(Sums(summer.minutes(), summer.containers()))
+        return self._shelved_sums

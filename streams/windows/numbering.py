@@ -19,6 +19,10 @@ class Numbering(Generic[K]):
         self.numbers = {key: number for number, key in enumerate(self.keys) if key is not None}
         self._free = [number for number, key in enumerate(self.keys) if key is None]
 
+    @property
+    def free(self) -> int:
+        return len(self._free)
+
     def number(self, key: K) -> int:
         if key not in self.numbers:
             if not self._free:

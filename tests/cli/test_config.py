@@ -31,6 +31,7 @@ def test_a_variable_overrides_the_file_and_an_unknown_one_is_no_error(tmp_path, 
         ("history: {days: 3}\nhistory: {group_label: a}", "line 2: `history` is given twice"),
         ("kafka: {password: hunter2}", "SASL needs all of"),
         ("kafka: {password: [hunter2}", "line 1: not valid YAML"),
+        ("kafka:\n  password: !hunter2", "line 2: not valid YAML"),
         ("- history", "one YAML document"),
     ],
 )

@@ -74,9 +74,18 @@ def test_an_object_missing_from_listings_for_three_hours_is_gone(listing, hours,
         [{"type": "MODIFIED", "object": node("a"), "time": START + hour * HOUR} for hour in range(9)],
         [revised(node("a"), hour) | {"time": START + hour * HOUR} for hour in range(9)],
         [node("a") | {"time": START + hour * HOUR, "status": {"heartbeat": hour}} for hour in range(9)],
+        [revised(node("a"), hour) | {"time": START + hour * HOUR + retry} for hour in (1, 4, 5) for retry in (0, 1)],
+        [event for hour in range(9) for event in as_list(START + hour * HOUR, node("a", cpu=str(hour + 9)))],
         as_list(START + DAY, node("a")) + as_list(START + DAY + MINUTE, node("c")),
     ],
-    ids=["watch", "bare changes", "bare changes that we do not keep", "the first pages after a silence"],
+    ids=[
+        "watch",
+        "bare changes",
+        "bare changes that we do not keep",
+        "retries",
+        "changes in bulk",
+        "the first pages after a silence",
+    ],
 )
 def test_changes_and_silence_expire_nothing(later):
     assert "b" in nodes(as_list(START, node("a"), node("b")) + later)

@@ -7,7 +7,7 @@ import pytest
 
 from streams.engine.engine import Engine
 from streams.settings import Settings
-from streams.windows import histograms
+from streams.windows import histograms, history
 from tests.builders import DAY, GIB, HOUR, MIB, MINUTE, START, at, deployment, stamp, usage
 from tests.harness import fed
 
@@ -76,15 +76,33 @@ def test_order_repeats_and_restarts_change_nothing(seed):
 def test_sealed_hours_keep_their_sums_and_take_late_pods_once():
     objects = at(START, *deployment("cart", 2))
     first, late = usage("cart-0", 600, 0.25, GIB), usage("cart-1", 600, 0.5, GIB)
-    sealed = fed([*objects, first, first, late, late], history={"open_container_hours": 0})
+    sealed = fed([*objects, first, first, late, late], history={"exact_mib": 0})
     assert sealed.history.hours[START // HOUR].sealed
     assert summary(sealed) == summary(fed([*objects, first, late]))
 
 
 def test_old_hours_leave_the_window_but_not_the_histograms():
     days = [usage("cart-0", 1440, 1, start=START + day * DAY, step=5 * MINUTE) for day in range(4)]
-    history = fed([*at(START, *deployment("cart")), *days], history={"days": 1}).history
-    assert len(history.hours) == 26
-    cpu = history.cpu_histograms()
+    window = fed([*at(START, *deployment("cart")), *days], history={"days": 1}).history
+    assert len(window.hours) == 26
+    cpu = window.cpu_histograms()
     assert cpu.count.sum() == 4 * 288
     assert histograms.percentile(histograms.CPU_EDGES_CORES, cpu.weights, 0.9)[0] == pytest.approx(1.0163, abs=1e-4)
+
+
+@pytest.mark.parametrize("exact_mib", [0, 1])
+def test_samples_wait_for_their_pods_however_many_hours_are_put_away(exact_mib, monkeypatch):
+    monkeypatch.setattr(history, "_OPEN_ROWS_PER_MIB", 1)
+    objects = at(START, *deployment("cart", 2))
+    hours = [usage(f"cart-{i}", 60, 0.25 + hour, GIB, START + hour * HOUR) for hour in range(12) for i in range(2)]
+    late = fed(hours + objects, history={"exact_mib": exact_mib})
+    assert not late.history.hours[START // HOUR].open
+    assert summary(late) == summary(fed(objects + hours))
+
+
+def test_shelved_hours_merge_exactly(monkeypatch):
+    monkeypatch.setattr(history, "_OPEN_ROWS_PER_MIB", 1)
+    values = np.random.default_rng(0).random((4, 150))
+    partitions = [usage("cart-0", 600, values[part], GIB, START + part * MINUTE, 4 * MINUTE) for part in range(4)]
+    events = at(START, *deployment("cart")) + partitions
+    assert summary(fed(events, history={"exact_mib": 1})) == summary(fed(events))

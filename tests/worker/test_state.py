@@ -11,7 +11,7 @@ import pytest
 from streams.broker import topics
 from tests.builders import GIB, HOUR, MIB, START, at, container, deployment, usage
 from tests.harness import kubetide
-from tests.kafka import until
+from tests.kafka import finish, until
 from tests.scenes import small_cluster
 
 CHANGELOGS = sorted(Path(__file__).parent.glob("changelogs/*.jsonl.gz"))
@@ -48,7 +48,7 @@ def stored_events():
 
 # Only the newest hours stay open, so that the changelogs hold both kinds.
 STORED_SETTINGS = {
-    "history": {"open_container_hours": 20},
+    "history": {"exact_mib": 0},
     "kafka": {"partitions": 1},
     "worker": {"forget_cluster_days": 36_500},
 }
@@ -100,3 +100,17 @@ def test_a_silent_cluster_is_withdrawn_and_forgotten(service):
     until(lambda: not service.latest("replicas", "resources", "evictions", "scale-ups"))
     until(lambda: not any(value for key, value in service.compacted(topics.STATE).items() if key.endswith("chunk")))
     assert service.latest("costs")
+
+
+def test_topics_that_were_made_again_are_read_and_filled_again(service):
+    events, worker = small_cluster(days=0.25), service.worker().ready()
+    for event in events[:-1]:
+        service.produce([event])
+    service.agrees_with_analyze(events[:-1])
+    worker.process.terminate()
+    worker.process.wait()
+    finish(service.admin.delete_topics([f"{service.prefix}.{name}" for name in (topics.BATCHES, "costs")]))
+    until(lambda: f"{service.prefix}.costs" not in service.admin.list_topics().topics)
+    service.worker().ready()
+    service.produce(events[-1:])
+    service.agrees_with_analyze(events)
