@@ -4,7 +4,7 @@ from streams.alerts.settings import AlertSettings
 from streams.broker.settings import KafkaSettings, WorkerSettings
 from streams.costs.settings import CostSettings
 from streams.options import Options
-from streams.placement.settings import EvictionSettings, NodeGroupSettings, ScaleUpSettings
+from streams.placement.settings import EvictionSettings, NodeGroups, ScaleUpSettings
 from streams.prices.settings import PriceSettings
 from streams.sizing.settings import ReplicaSettings, ResourceSettings, SizingSettings
 from streams.windows.settings import HistorySettings
@@ -17,7 +17,7 @@ class Settings(Options):
     resources: ResourceSettings = ResourceSettings()
     evictions: EvictionSettings = EvictionSettings()
     scale_ups: ScaleUpSettings = ScaleUpSettings()
-    node_groups: tuple[NodeGroupSettings, ...] = ()
+    node_groups: NodeGroups = ()
     prices: PriceSettings = PriceSettings()
     costs: CostSettings = CostSettings()
     alerts: AlertSettings = AlertSettings()
