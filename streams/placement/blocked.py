@@ -32,7 +32,8 @@ def explain(
         del bill[NODES]
         block = candidates.blocks.get(slot) or allowance.refusal(bill, pods)
         if not block or block.rule == "last-node":
-            block = None if slot in receiving else _obstacle(cluster, slot, pods, homes, others) or block
+            untried = slot in receiving or not allowance.left[NODES]
+            block = None if untried else _obstacle(cluster, slot, pods, homes, others) or block
         elif not roomy:
             block = block._replace(crowded=True)
         if block and len(found) < most and (underused or block.rule != "no-room"):

@@ -100,17 +100,15 @@ class Cohorts:
             pinned, affinity = _unpinned(affinity)
             node = node or pinned
         spec = replace(spec, node_name="", affinity=affinity, volumes=tuple(filter(_matters, spec.volumes)))
-        cohort = self._cohort(pod.metadata, (owner.kind, owner.name) if owner else None, spec, _state(pod), pod)
+        cohort = self._cohort(pod.metadata, (owner.kind, owner.name) if owner else None, spec, pod)
         started = status.start_time or pod.metadata.creation_timestamp
         return Tenant(pod.metadata.name, node, cohort, started.timestamp() if started else 0.0)
 
     def of_template(self, namespace: str, controller: tuple[str, str], labels: dict[str, str], spec: PodSpec) -> Cohort:
-        return self._cohort(Metadata(namespace=namespace, labels=labels), controller, spec, "ready", Pod(spec=spec))
+        return self._cohort(Metadata(namespace=namespace, labels=labels), controller, spec, Pod(spec=spec))
 
-    def _cohort(
-        self, metadata: Metadata, controller: tuple[str, str] | None, spec: PodSpec, state: State, pod: Pod
-    ) -> Cohort:
-        shared = metadata.namespace, metadata.labels, metadata.annotations, controller, spec, state
+    def _cohort(self, metadata: Metadata, controller: tuple[str, str] | None, spec: PodSpec, pod: Pod) -> Cohort:
+        shared = metadata.namespace, metadata.labels, metadata.annotations, controller, spec, state(pod)
         statuses = pod.status.container_statuses + pod.status.init_container_statuses
         held = [(each.name, each.resources, each.allocated_resources) for each in statuses if each.resources]
         resizing = pod.status.condition("PodResizePending") if held else None
@@ -125,7 +123,7 @@ def _matters(volume: Volume) -> bool:
     return volume != Volume(volume.name)
 
 
-def _state(pod: Pod) -> State:
+def state(pod: Pod) -> State:
     if pod.metadata.deletion_timestamp:
         return "terminating"
     if not pod.spec.node_name:

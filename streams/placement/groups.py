@@ -91,17 +91,16 @@ def taints_once_started(node: Node) -> tuple[Taint, ...]:
 def groups(hosts: list[Host], configured: tuple[NodeGroupSettings, ...]) -> list[Group]:
     """A pool that mixes machine types or capacity types is one group for each."""
     found = {settings.name: Group(settings) for settings in configured}
-    by_labels = sorted((group for group in found.values() if group.settings.labels), key=_specific_first)
     pools: defaultdict[str, defaultdict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
     for index, node in enumerate(host.node for host in hosts):
         pool = node.label(_POOL)
-        if group := found.get(pool) or next((each for each in by_labels if _describes(each.settings, node)), None):
-            group.members.append(index)
+        if own := _configured_group(configured, node):
+            found[own.name].members.append(index)
         elif pool and not control_plane(node):
-            pools[pool][node.label(INSTANCE_TYPE) + ("/spot" if Machine.of(node).spot else "")].append(index)
+            pools[pool][_kind(node)].append(index)
     for pool, kinds in pools.items():
         for kind, members in kinds.items():
-            name = pool if len(kinds) == 1 and f"{pool}/{kind}" not in found else f"{pool}/{kind}"
+            name = pool if len(kinds) == 1 else f"{pool}/{kind}"
             # AKS does not let a system pool go empty.
             system = hosts[members[0]].node.metadata.labels.get("kubernetes.azure.com/mode") == "system"
             settings = NodeGroupSettings.model_construct(name=name, min_nodes=int(system))
@@ -109,8 +108,24 @@ def groups(hosts: list[Host], configured: tuple[NodeGroupSettings, ...]) -> list
     return [found[name] for name in sorted(found)]
 
 
-def _specific_first(group: Group) -> tuple[int, str]:
-    return -len(group.settings.labels), group.name
+def _configured_group(configured: tuple[NodeGroupSettings, ...], node: Node) -> NodeGroupSettings | None:
+    """The one named as the node's pool, else the one that describes it in most labels."""
+    if not configured:
+        return None
+    pool = node.label(_POOL)
+    names = (pool, f"{pool}/{_kind(node)}") if pool else ()
+    fitting = (each for each in configured if each.name in names or (each.labels and _describes(each, node)))
+    return min(fitting, key=lambda each: (each.name not in names, -len(each.labels), each.name), default=None)
+
+
+def configured_price(configured: tuple[NodeGroupSettings, ...], node: Node) -> float | None:
+    """The `price_per_hour` of the node's group, if it has one."""
+    group = _configured_group(configured, node)
+    return group.price_per_hour if group else None
+
+
+def _kind(node: Node) -> str:
+    return node.label(INSTANCE_TYPE) + ("/spot" if Machine.of(node).spot else "")
 
 
 def _describes(settings: NodeGroupSettings, node: Node) -> bool:

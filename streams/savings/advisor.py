@@ -21,7 +21,7 @@ from streams.savings.repacking import Repacking
 from streams.units import MINUTE
 from streams.view import Sections, View
 
-SAMPLE_NODES = 400
+SAMPLE_NODES = 300
 """A larger cluster is repacked on a sample, so that the work is bounded."""
 _SECTION = "costs/savings"
 _REFRESH_SECONDS = 10 * MINUTE
@@ -38,7 +38,7 @@ class Savings:
     def __init__(self, evictions: EvictionSettings, groups: tuple[NodeGroupSettings, ...], prices: PriceBook) -> None:
         self._evictions, self._groups, self._prices = evictions, groups, prices
         self._registrar = Registrar()
-        self._shown_for: tuple[float, int] | None = None
+        self._shown_for: tuple[float, ...] | None = None
         self._sections: Sections = {}
         self._census: Census | None = None
         self._patches: dict[WorkloadKey, Patch] | None = None
@@ -46,10 +46,11 @@ class Savings:
         self._repacked = self._sized = _Outcome(1)
 
     def advise(self, view: View, sections: Sections) -> Sections:
-        """While input flows, it looks again only now and then, or when a node comes or goes."""
+        """While input flows, it looks again only now and then, or when the cluster's size changes by a tenth."""
         nodes = view.snapshot.nodes
-        occasion = view.now // _REFRESH_SECONDS, len(nodes)
-        if view.exact or view.settled or occasion != self._shown_for:
+        sizes = (len(nodes), len(view.snapshot.live_pods))
+        occasion = view.now // _REFRESH_SECONDS, *(int(math.log(size + 10, 1.1)) for size in sizes)
+        if view.exact or occasion != self._shown_for:
             self._shown_for = occasion
             message = self._message(view, sections) if nodes else None
             self._sections = {_SECTION: {message.id: message} if message else {}}

@@ -7,6 +7,7 @@ from random import Random
 import orjson
 import pytest
 
+from streams.placement import advisor
 from streams.placement.advisor import Placement
 from streams.prices.book import PriceBook
 from streams.settings import Settings
@@ -65,15 +66,30 @@ def test_a_cold_start_advises_only_on_the_final_state():
 
 def test_a_heartbeat_plans_nothing_and_a_pending_pod_does():
     objects, settings = [node("n1"), node("n2"), *app("web", ["n1"])], Settings()
-    advisor = Placement(settings.evictions, settings.scale_ups, (), PriceBook(settings.prices), False)
+    placement = Placement(settings.evictions, settings.scale_ups, (), PriceBook(settings.prices), False)
     engine = fed(at(START, *objects))
     engine.sweep(settled=True)
-    first = advisor.advise(engine.view(settled=False))
+    first = placement.advise(engine.view(settled=False))
     beat = copy.deepcopy(objects[0])
     beat["status"]["conditions"].append({"type": "MemoryPressure", "status": "False"})
-    assert advisor.advise(fed(at(START + 10, beat, *objects[1:]), engine).view(settled=False)) is first
-    sections = advisor.advise(fed(at(START + 20, *pending("new", 1)), engine).view(settled=False))
+    assert placement.advise(fed(at(START + 10, beat, *objects[1:]), engine).view(settled=False)) is first
+    sections = placement.advise(fed(at(START + 20, *pending("new", 1)), engine).view(settled=False))
     assert sections["scale-ups"]["scale_up/default"].pods_placed == 1
+
+
+def test_a_busy_cluster_is_planned_once_a_minute_but_pending_pods_get_their_room_at_once(monkeypatch):
+    monkeypatch.setattr(advisor, "BUSY_PODS", 0)
+
+    def sweep(seconds, *objects, settled=False):
+        messages = [item.message or item for item in fed(at(START + seconds, *objects), engine).sweep(settled)]
+        return {(m.type, getattr(m, "node", None)) for m in messages if m.type in ("eviction", "scale_up")}
+
+    engine = fed([], node_groups=GROUPS)
+    assert ("eviction", "n2") in sweep(0, node("n1"), node("n2"), *app("web", ["n1"], "3"))
+    assert sweep(10, *app("late", ["n2"], "500m")) == set()
+    assert sweep(60, node("n1")) == {("eviction", "n2")}
+    assert sweep(70, *pending("big", 1, "4")) == {("scale_up", None), ("eviction", None)}
+    assert ("eviction", "n2") in sweep(71, settled=True)
 
 
 def test_odd_objects_crash_nothing():

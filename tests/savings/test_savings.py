@@ -122,6 +122,6 @@ def test_a_large_cluster_is_judged_on_a_sample(monkeypatch):
 def test_it_is_not_worked_out_again_at_every_sweep(monkeypatch):
     runs, real = [], advisor.Repacking
     monkeypatch.setattr(advisor, "Repacking", lambda *arguments: runs.append(1) or real(*arguments))
-    churn = [item for minute in range(30) for item in at(START + minute * MINUTE, *app(f"job{minute}", ["n0"], "10m"))]
+    churn = [item for minute in range(30) for item in at(START + minute * MINUTE, *app("job0", ["n0"], f"{minute}m"))]
     advise_all([*at(START, *nodes(2)), *churn, usage("job0-0", 120, 0.01, start=START + 30 * MINUTE)], node_groups=POOL)
     assert len(runs) == 4
