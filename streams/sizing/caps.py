@@ -37,6 +37,9 @@ class Capped:
         for member in self._members:
             if member.policy and member.policy.controlled_values == "RequestsOnly":
                 self._clamp(member, {}, member.limits, "limit")
+        if shared := subject.spec.resources:
+            for resource, most in sized(shared.limits | shared.requests).items():
+                self._scale(resource, most, "pod-level resources")
         if subject.rooms:
             self._by_node()
 
@@ -107,14 +110,18 @@ class Capped:
 
 
 def new_limits(subject: Subject, member: Member, requests: Amounts, least: Amounts) -> Amounts:
-    """In proportion to the requests, but not lowered below `least`. A limit that is unset stays so."""
+    """In proportion to the requests, or if `least` is given, whole and not lowered below that.
+
+    A limit that is unset stays so.
+    """
     if _keeps_limits(member):
         return _limits(subject, member)
     limits = _limits(subject, member)
     for resource in limits.keys() & requests.keys():
         old, request = limits[resource], requests[resource]
         new = old * request // member.requests.get(resource, old)
-        new = max(new, min(old, least.get(resource, 0)))
+        if least and new != old:
+            new = max(new - new % _GRAIN[resource], min(old, least[resource]))
         for limit in _ranges(subject, "Container"):
             if ratio := limit.max_limit_request_ratio.get(resource):
                 new = min(new, int(request * quantities.parse(ratio)))

@@ -59,7 +59,7 @@ class Bounds:
             floors.append((current, "StatefulSet"))
             ceilings.append((current, "StatefulSet"))
         if cautious and not (hpa or rules.min_replicas):
-            floors.append((min(current, 2), "redundancy"))
+            floors += [(min(current, 2), "redundancy"), (min(current, subject.budget_replicas), "PodDisruptionBudget")]
         if hold:
             floors.append((current, hold))
         self.least, self._least_name = max(floors, key=lambda floor: floor[0])

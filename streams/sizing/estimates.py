@@ -64,9 +64,10 @@ def cpu_levels(usage: Usage, bases: Sequence[Basis]) -> dict[Basis, CpuLevel]:
         shared = np.where(np.array([each.per_pod for each in some])[:, None], np.maximum(pods, 1), np.float32(1))
         found = Distribution(cpu / shared, half_life_days=3)
         cheapest = found.cheapest(np.array([each.headroom.request_price for each in some]), negligible=0.003)
-        cheapest *= [each.headroom.outlier_margin / each.headroom.cpu_margin for each in some]
+        cheapest *= [each.headroom.burst_margin / each.headroom.cpu_margin for each in some]
         usual_pods = np.maximum(pods.sum(axis=1, dtype=np.float64) / np.maximum(np.count_nonzero(pods, axis=1), 1), 1)
-        columns = [np.maximum(cheapest, found.quantile(0.75)), found.quantile(0.5), found.quantile(0.999), usual_pods]
+        median = found.quantile(0.5)
+        columns = [np.maximum(cheapest, median), median, found.quantile(0.999), usual_pods]
         levels |= {each: CpuLevel(*line) for each, line in zip(some, np.array(columns).T.tolist(), strict=True)}
     return levels
 
@@ -145,5 +146,5 @@ def rounded(resource: str, amount: float) -> int:
         step = max(2 ** (int(amount).bit_length() - 5), 4 * MIB)
     else:
         decade = 10 ** max(len(str(int(amount))) - 1, 1)
-        step = max(decade // (10 if amount < 2.5 * decade else 4 if amount < 5 * decade else 2), 5)
+        step = max(decade // (10 if amount < 5 * decade else 4), 5)
     return int(math.ceil(amount / step - 1e-9) * step)

@@ -76,10 +76,9 @@ def forecasts(level: Grid, rows: Indices, cycle: Indices, lead: Indices, start: 
 def _repeats(past: Grid, last: Grid, mean: Grid) -> list[Grid]:
     """Forecasts from the same moment in earlier periods, the latest first."""
     around = past.max(axis=0)
-    highest, runner_up = around[0], np.zeros_like(last)
-    for repeat in around[1:]:
-        highest, runner_up = np.maximum(highest, repeat), np.maximum(runner_up, np.minimum(highest, repeat))
-    ceiling = runner_up * _ONE_OFF
+    highest = around.max(axis=0)
+    lower = around < highest
+    ceiling = np.where(lower.sum(axis=0) == len(around) - 1, (around * lower).max(axis=0), highest) * _ONE_OFF
     same = np.minimum(past[1], ceiling)
     step = same - np.minimum(past[0], ceiling)
     rise = np.maximum(step.max(axis=0), 0)

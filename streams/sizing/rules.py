@@ -19,16 +19,18 @@ class Headroom(NamedTuple):
     week_price: float
     """This and the next are what unserved CPU demand costs relative to idle CPU, for a count and for a request."""
     request_price: float
-    outlier_margin: float
-    """On a level that is seldom reached, where the other margins would be dear and seldom used."""
     cpu_margin: float
+    burst_margin: float
+    """On a CPU request that already covers bursts, where `cpu_margin` would be dear and seldom used."""
     memory_margin: float
+    outlier_margin: float
+    """On a memory peak that was reached only once, over a day ago."""
 
 
 HEADROOM: dict[Profile, Headroom] = {
-    "savings": Headroom(0.95, 6, 2.5, 1.02, 1.05, 1.06),
-    "balanced": Headroom(0.98, 10, 3, 1.03, 1.1, 1.12),
-    "safe": Headroom(0.995, 30, 6, 1.2, 1.3, 1.3),
+    "savings": Headroom(0.95, 6, 2.5, 1.05, 1, 1.04, 1.02),
+    "balanced": Headroom(0.98, 10, 3, 1.1, 1, 1.08, 1.04),
+    "safe": Headroom(0.995, 30, 6, 1.3, 1.2, 1.3, 1.2),
 }
 # `ignore` is the snapshot's to read, since it turns off all advice.
 _ANNOTATIONS = {f"kubetide.io/{name.replace('_', '-')}": name for name in Rules.model_fields if name != "ignore"}

@@ -1,6 +1,7 @@
 """All that the cluster's objects say about the size of each workload."""
 
 import math
+import re
 import statistics
 from collections import defaultdict
 from dataclasses import dataclass
@@ -8,6 +9,7 @@ from typing import cast
 
 from streams.cluster import quantities
 from streams.cluster.controllers import (
+    BudgetSpec,
     ContainerPolicy,
     Limit,
     VerticalPodAutoscaler,
@@ -56,6 +58,8 @@ class Subject:
     mistake: str | None
     """What is wrong with its annotations."""
     autoscaler: Autoscaler | None
+    budget_replicas: int
+    """The fewest replicas with which its disruption budgets still let a pod go; 0 if any count does."""
     limit_ranges: tuple[Limit, ...]
     rooms: tuple[Room, ...]
     spec: PodSpec
@@ -98,6 +102,7 @@ def subject(
         max(given, 0) if given is not None else counted if workload.pods else None,
         *rules.resolve(settings, cluster, key.namespace, described),
         autoscaler(around.hpa) if around.hpa else None,
+        _budget_replicas(around.budgets, source.metadata.labels) if source else 0,
         around.limit_ranges,
         rooms.for_workload(key, spec, workload.pods),
         spec,
@@ -112,6 +117,19 @@ def subject(
 def sized(given: Quantities) -> Amounts:
     """CPU and memory, where they are above zero."""
     return {name: amount for name in RESOURCES if (amount := quantities.amount(name, given.get(name, 0)))}
+
+
+def _budget_replicas(budgets: tuple[BudgetSpec, ...], labels: dict[str, str]) -> int:
+    """A percentage is rounded up, so at 80% it takes five replicas to spare one."""
+    needed = [0]
+    for least in (
+        each.min_available for each in budgets if each.min_available and each.selector and each.selector.matches(labels)
+    ):
+        if isinstance(least, int):
+            needed.append(least + 1)
+        elif percent := re.fullmatch(r"(\d{1,2})%", least, re.A):
+            needed.append(math.ceil(100 / (100 - int(percent[1]))))
+    return max(needed)
 
 
 def _newest_pod(workload: Workload) -> Pod | None:

@@ -1,10 +1,18 @@
 """The objects around each workload that bear on its size, and which workloads a new snapshot touches."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple, TypeVar
 
-from streams.cluster.controllers import HorizontalPodAutoscaler, Limit, LimitRange, Namespace, VerticalPodAutoscaler
+from streams.cluster.controllers import (
+    BudgetSpec,
+    HorizontalPodAutoscaler,
+    Limit,
+    LimitRange,
+    Namespace,
+    PodDisruptionBudget,
+    VerticalPodAutoscaler,
+)
 from streams.cluster.snapshot import Life, Snapshot, WorkloadKey
 from streams.sizing.rooms import Rooms
 
@@ -16,6 +24,7 @@ class Around(NamedTuple):
     hpa: HorizontalPodAutoscaler | None
     vpa: VerticalPodAutoscaler | None
     limit_ranges: tuple[Limit, ...]
+    budgets: tuple[BudgetSpec, ...]
     last_seen: float
     """Of the two autoscalers."""
 
@@ -28,6 +37,7 @@ class Surroundings:
         self._hpas: dict[WorkloadKey, Life[HorizontalPodAutoscaler]] = {}
         self._vpas: dict[WorkloadKey, Life[VerticalPodAutoscaler]] = {}
         self._namespaces: dict[str, Namespace] = {}
+        self._budgets: dict[str, tuple[BudgetSpec, ...]] = {}
         self._owners: set[WorkloadKey] | None = None
         self._ranges: dict[str, tuple[Limit, ...]] = {}
 
@@ -49,15 +59,13 @@ class Surroundings:
             vpas = _by_target(snapshot.lives(VerticalPodAutoscaler), "target_ref")
             touched |= _replaced(self._hpas, hpas) | _replaced(self._vpas, vpas)
             self._hpas, self._vpas = hpas, vpas
-        if sighted(Namespace, LimitRange):
+        if sighted(Namespace, LimitRange, PodDisruptionBudget):
             namespaces = {name: each for (_, name), each in snapshot.live(Namespace).items()}
-            ranges: defaultdict[str, tuple[Limit, ...]] = defaultdict(tuple)
-            for (name, _), limit_range in snapshot.live(LimitRange).items():
-                ranges[name] += limit_range.spec.limits
-            pairs: tuple[tuple[Mapping[str, object], ...], ...] = (self._namespaces, namespaces), (self._ranges, ranges)
-            for before, after in pairs:
-                touched |= {name for name in before.keys() | after.keys() if before.get(name) != after.get(name)}
-            self._namespaces, self._ranges = namespaces, dict(ranges)
+            ranges = _by_namespace((name, each.spec.limits) for name, each in snapshot.live(LimitRange).items())
+            budgets = _by_namespace((name, (each.spec,)) for name, each in snapshot.live(PodDisruptionBudget).items())
+            touched |= _differing(self._namespaces, namespaces) | _differing(self._ranges, ranges)
+            touched |= _differing(self._budgets, budgets)
+            self._namespaces, self._ranges, self._budgets = namespaces, ranges, budgets
         return touched
 
     def measure_rooms(self) -> bool:
@@ -81,6 +89,7 @@ class Surroundings:
             hpa.object if hpa else None,
             vpa.object if vpa else None,
             self._ranges.get(key.namespace, ()),
+            self._budgets.get(key.namespace, ()),
             max(hpa.last_seen if hpa else 0, vpa.last_seen if vpa else 0),
         )
 
@@ -90,6 +99,17 @@ def _replaced(old: Mapping[K, object], new: Mapping[K, object]) -> set[K]:
         return set()
     changed = {key for key, value in new.items() if old.get(key) is not value}
     return changed | (old.keys() - new.keys())
+
+
+def _differing(old: Mapping[str, object], new: Mapping[str, object]) -> set[str]:
+    return {name for name in old.keys() | new.keys() if old.get(name) != new.get(name)}
+
+
+def _by_namespace(found: Iterable[tuple[tuple[str, str], tuple[K, ...]]]) -> dict[str, tuple[K, ...]]:
+    joined: defaultdict[str, list[K]] = defaultdict(list)
+    for (namespace, _), items in found:
+        joined[namespace] += items
+    return {namespace: tuple(items) for namespace, items in joined.items()}
 
 
 def _by_target(lives: list[Life[Any]], field: str) -> dict[WorkloadKey, Life[Any]]:

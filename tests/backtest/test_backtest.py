@@ -27,7 +27,7 @@ def test_steady_use():
     assert column(found["live"], "capacity") == pytest.approx({"current": 5, "kubetide": 1.5, "hpa": 2}, abs=0.01)
     assert column(found["weekly"], "capacity") == {"current": 5, "kubetide": 1.5, "crane": 2}
     assert column(found["cpu"], "capacity") == {"current": 5, "kubetide": 1.1, "vpa": 1.235}
-    assert column(found["memory"], "capacity") == {"current": 10.24, "kubetide": 1.12, "vpa": 2.5}
+    assert column(found["memory"], "capacity") == {"current": 10.24, "kubetide": 1.08, "vpa": 2.5}
     assert {line["unserved"] for measure in found.values() for line in measure.values()} == {0}
     assert column(found["live"], "changes_per_day") == {"current": 0, "kubetide": 0, "hpa": 0.5}
 

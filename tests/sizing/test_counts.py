@@ -220,3 +220,10 @@ def test_a_busy_stateful_set_gets_larger_pods_and_no_more_of_them():
     replicas, _, app = sized([cart()[0] | {"kind": "StatefulSet"}, *load(cpu=2, workload="StatefulSet/cart")])
     assert (replicas["target"], replicas["uncapped_target"], replicas["patch"]) == (1, 3, None)
     assert cpu(app, "patched") == 2200 and replicas["suggested_hpa"] is None
+
+
+@pytest.mark.parametrize(("least", "expected"), [(4, 5), ("80%", 5), (20, 10), ("100%", 2), ("many", 2)])
+def test_no_cut_leaves_a_disruption_budget_with_nothing_to_spare(least, expected):
+    spec = {"selector": {"matchLabels": {"app": "cart"}}, "minAvailable": least}
+    budget = manifest("PodDisruptionBudget", "cart", version="policy/v1", spec=spec)
+    assert sized([*cart(10), budget, *load(10, 1.1, 0.01, MIB)])[0]["target"] == expected

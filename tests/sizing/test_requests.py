@@ -236,3 +236,16 @@ def test_memory_under_an_hpa_is_held_unless_it_is_killed():
 )
 def test_numbers_are_rounded_up_as_people_write_them(resource, amount, expected):
     assert rounded(resource, amount) == expected == rounded(resource, expected)
+
+
+def test_containers_stay_within_the_pods_own_resources():
+    _, _, app = sized([*cart(1, spec={"resources": {"requests": {"memory": "1536Mi"}}}), *load(memory=2 * GIB)])
+    assert (memory(app), app["capped_by"]) == (1536 * MIB, "pod-level resources")
+
+
+@pytest.mark.parametrize(
+    ("size", "limit", "expected"), [("1Gi", "1Gi", ("240Mi", "240Mi")), ("700Mi", "1Gi", ("216Mi", "315Mi"))]
+)
+def test_a_memory_limit_keeps_its_proportion_and_a_fifth_above_the_peak(size, limit, expected):
+    resources = patched(sized([*cart(1, [container(memory=size, limits={"memory": limit})]), *load()])[1])
+    assert (resources["requests"]["memory"], resources["limits"]["memory"]) == expected

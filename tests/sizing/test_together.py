@@ -6,9 +6,25 @@ import numpy as np
 import pytest
 
 from streams.cluster import quantities
-from tests.builders import DAY, GIB, HOUR, MIB, MINUTE, START, at, container, deleted, deployment, node, usage
+from streams.sizing import advisor
+from tests.builders import DAY, GIB, HOUR, MIB, MINUTE, START, at, container, deleted, deployment, manifest, node, usage
 from tests.harness import advise, advise_all, fed, latest
-from tests.sizing.scenes import CRANE, STEP, VPA, between, cart, cpu, daily, hpa, load, patched, restarted, sized, vpa
+from tests.sizing.scenes import (
+    CRANE,
+    STEP,
+    VPA,
+    between,
+    cart,
+    cpu,
+    daily,
+    hpa,
+    limit_range,
+    load,
+    patched,
+    restarted,
+    sized,
+    vpa,
+)
 
 STRATEGIES = [{}, CRANE, VPA, CRANE | VPA]
 
@@ -140,3 +156,29 @@ def test_no_change_is_backdated_into_a_gap():
     for kind in ("replicas", "resources"):
         times = [m["time"] for m in messages if m["type"] == kind]
         assert len(set(times[:-1])) == len(times) - 1
+
+
+def test_a_large_clusters_spread_out_work_ends_in_the_same_answers(monkeypatch):
+    events = eventful(4)
+    expected = {m["id"]: m for m in advise(events) if m["type"] in ("replicas", "resources")}
+    for name, value in (("_LARGE", 0), ("_MOST_ANSWERS", 1), ("_MOST_FITS", 1), ("_LARGE_SWEEP_SECONDS", 8 * MINUTE)):
+        monkeypatch.setattr(advisor, name, value)
+    messages = advise_all(events)
+    assert {key: latest(messages)[key] for key in expected} == expected
+    assert len({m["live_target"] for m in messages[:-10] if m["id"] == "replicas/default/shop/Deployment/cart"}) > 5
+
+
+def test_a_rule_that_comes_or_goes_takes_effect_at_once():
+    cap, namespace = vpa({"maxAllowed": {"cpu": "300m"}}), manifest("Namespace", "shop", None)
+    ignored = namespace | {"metadata": namespace["metadata"] | {"annotations": {"kubetide.io/ignore": "true"}}}
+    engine, time, found = fed([*cart(), *load()]), START + 2 * DAY, []
+    changes = [
+        at(time, namespace),
+        at(time + 1, cap),
+        deleted(time + 2, cap),
+        at(time + 3, limit_range(min={"cpu": "2"})),
+    ]
+    for events in [*changes, at(time + 4, ignored), at(time + 5, namespace)]:
+        section = fed(events, engine).advise(settled=False)["resources"]
+        found.append([message.containers[0].target.cpu_millicores for message in section.values()])
+    assert found == [[550], [300], [550], [2000], [], [2000]]
