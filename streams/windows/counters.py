@@ -4,6 +4,8 @@ One counter's points come through any partition, in any order, and twice, so no 
 The last point of each minute is kept instead, by taking a maximum, and rates are worked out when they are read.
 """
 
+import itertools
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Self
 
@@ -21,10 +23,13 @@ MAX_GAP_SECONDS = 15 * MINUTE
 _RUNS_PER_CONTAINER, _SPARE_RUNS = 32, 1000
 
 # A point holds its millisecond of the minute above its ticks plus one, so the latest point is the largest.
-_TICK_BITS = np.uint64(48)
+_TICK_BITS = 48
 _TICKS_PER_SECOND = 10_000
-MAX_CPU_SECONDS = (2**48 - 2) // _TICKS_PER_SECOND
+MAX_CPU_SECONDS = (2**_TICK_BITS - 2) // _TICKS_PER_SECOND
 _RUN_BITS = 32
+_LINES_AT_ONCE = 200
+
+Rates = tuple[Indices, Floats, Floats]
 
 
 @dataclass
@@ -76,25 +81,39 @@ class Counters:
         places = np.searchsorted(self._sorted, keys)
         return np.where(self._sorted[places] == keys, self._order[places], -1)
 
-    def rates(self) -> tuple[Indices, Floats, Floats]:
+    def rates(self) -> Rates:
         """Row, time and cores of each minute's use since the point before. A decrease is a reset, and gives none.
 
         Where runs of one container overlap, their rates share a time, and the largest is the one that counts.
         """
-        cells = np.flatnonzero(self.points)
-        points = self.points.reshape(-1)[cells]
-        line, minute = np.divmod(cells, self.points.shape[1])
-        time = minute * MINUTE + (points >> _TICK_BITS) / 1000
-        gap, ticks = np.diff(time), np.diff((points & ((np.uint64(1) << _TICK_BITS) - np.uint64(1))).astype(np.int64))
-        sound = (np.diff(line) == 0) & (gap >= MIN_GAP_SECONDS) & (gap <= MAX_GAP_SECONDS)
-        sound &= (ticks >= 0) & (ticks <= gap * (MAX_CORES * _TICKS_PER_SECOND))
-        line, start, gap = line[1:][sound], minute[1:][sound] * float(MINUTE), gap[sound]
-        cores, middle = ticks[sound] / _TICKS_PER_SECOND / gap, np.maximum(time[1:][sound] - gap / 2, start)
-        rows, container, runs = np.unique(self.keys >> _RUN_BITS, return_inverse=True, return_counts=True)
+        nothing = np.zeros(0, np.intp), np.zeros(0), np.zeros(0)
+        rows, time, cores = map(np.concatenate, zip(nothing, *self.rates_in_parts(), strict=True))
+        return rows, time, cores
+
+    def rates_in_parts(self) -> Iterator[Rates]:
+        """Of a few containers each, so that a large cluster's work stays in the processor's cache."""
+        rows = self._sorted[:-1] >> _RUN_BITS
+        starts = np.unique(np.searchsorted(rows, rows[::_LINES_AT_ONCE])).tolist()
+        for start, end in itertools.pairwise([*starts, len(rows)]):
+            yield _rates(rows[start:end], self.points[self._order[start:end]])
+
+
+def _rates(rows: Indices, grid: NDArray[np.uint64]) -> Rates:
+    """`rows` has the container of each line, in ascending order."""
+    line, minute = np.nonzero(filled := grid > 0)
+    points = grid[filled].view(np.int64)
+    start = minute * float(MINUTE)
+    time = start + (points >> _TICK_BITS & 0xFFFF) / 1000
+    gap, ticks = np.diff(time), np.diff(points & 2**_TICK_BITS - 1)
+    sound = (line[1:] == line[:-1]) & (gap >= MIN_GAP_SECONDS) & (gap <= MAX_GAP_SECONDS)
+    sound &= (ticks >= 0) & (ticks <= gap * (MAX_CORES * _TICKS_PER_SECOND))
+    line, start, gap = line[1:][sound], start[1:][sound], gap[sound]
+    cores, middle = ticks[sound] / _TICKS_PER_SECOND / gap, np.maximum(time[1:][sound] - gap / 2, start)
+    _, container, runs = np.unique(rows, return_inverse=True, return_counts=True)
+    if (runs > 1).any():
+        # cAdvisor goes on reporting a dead run, whose standstill says nothing of the live one.
         container = container[line]
-        if (runs > 1).any():
-            # cAdvisor goes on reporting a dead run, whose standstill says nothing of the live one.
-            restarted, busy = runs[container] > 1, np.bincount(container, cores, len(rows))[container] > 0
-            telling = (cores > 0) | ~(restarted & busy)
-            container, middle, cores = container[telling], np.where(restarted, start, middle)[telling], cores[telling]
-        return rows[container], middle, cores
+        restarted, busy = runs[container] > 1, np.bincount(container, cores, len(runs))[container] > 0
+        telling = (cores > 0) | ~(restarted & busy)
+        line, middle, cores = line[telling], np.where(restarted, start, middle)[telling], cores[telling]
+    return rows[line], middle, cores

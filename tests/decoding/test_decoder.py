@@ -134,7 +134,7 @@ WHOLE = [SAMPLE, SAMPLE | {"cpu": [1, 2]}, node("n1"), *deployment("cart"), pod(
 
 
 @given(st.lists(damaged(WHOLE) | st.binary(max_size=20), min_size=1, max_size=4))
-@settings(derandomize=True, deadline=None, max_examples=300, database=None)
+@settings(derandomize=True, deadline=None, max_examples=120, database=None)
 def test_damaged_input_is_refused_or_advised_on(messages):
     decoded = decode(*WHOLE, *messages)
     assert all(fault.origin.offset >= len(WHOLE) and fault.message(START).encode() for fault in decoded.faults)

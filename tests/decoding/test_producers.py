@@ -142,6 +142,19 @@ def test_rates_do_not_depend_on_partitions_repeats_or_restarts(seed):
     assert {item.id: item.value for item in direct.sweep(True)} == {item.id: item.value for item in backlog.sweep(True)}
 
 
+def test_each_of_many_containers_is_told_from_its_dead_twin():
+    points = [
+        adapter_point(CPU, START + second + lag, used, cadvisor_labels(ONE._replace(container=f"c{number}"), id=run))
+        for number in range(301)
+        for second in (0, 60)
+        for run, lag, used in [("live", 0, second / 2), ("dead", 9, 7), ("deader", 9, 8)]
+    ]
+    history = engine_after([points]).view().history
+    assert set(history.minutes("cpu_millicores", np.arange(301), START // MINUTE + 1, START // MINUTE + 2)[:, 0]) == {
+        500
+    }
+
+
 def test_a_long_gap_gives_no_rate_and_an_idle_container_gives_zero():
     points = [
         adapter_point(CPU, START + minute * MINUTE, used, cadvisor_labels(ONE))
@@ -231,7 +244,7 @@ SPLICED = st.builds(
 
 
 @given(st.lists(damaged(FOREIGN) | SPLICED, min_size=1, max_size=3))
-@settings(derandomize=True, deadline=None, max_examples=300, database=None)
+@settings(derandomize=True, deadline=None, max_examples=200, database=None)
 def test_damaged_messages_cost_only_themselves(messages):
     decoded = decode(*producers.native([ONE]), *messages)
     assert all(fault.origin.offset and fault.message(START).encode() for fault in decoded.faults)

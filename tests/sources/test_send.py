@@ -1,6 +1,7 @@
 """What `send` makes of files: records that fit a broker, and hold what `analyze` reads in the same files."""
 
 import gzip
+import time
 
 import numpy as np
 import pytest
@@ -12,8 +13,8 @@ from streams.settings import Settings
 from streams.sources import files
 from streams.sources.outgoing import Outgoing
 from tests import producers
-from tests.builders import HOUR, START, deployment, node
-from tests.harness import write_events
+from tests.builders import HOUR, START, at, deployment, node
+from tests.harness import kubetide, write_events
 from tests.producers import encoded, otlp, otlp_logs, protobuf
 
 (SCRAPE,) = producers.readings([f"cart-{number}" for number in range(200)], [START])
@@ -63,6 +64,23 @@ def test_every_format_is_split_to_fit_and_dates_the_undated(tmp_path, monkeypatc
     assert (samples, sightings) == contents(message for name in names for _, message in files.messages(name))
     assert len(samples) >= len(SCRAPE) and sightings[0].time == START
     assert (b'"time":%d' % START) in sent[-1][2]
+
+
+def test_a_worker_gives_analyzes_advice_on_counters_and_protobuf_that_send_produced(service, tmp_path):
+    start = int(time.time()) - 3 * HOUR
+    cart, web = (producers.readings([pod], range(start, start + 2 * HOUR, 30)) for pod in ("cart-0", "web-0"))
+    objects = at(start, node("n1"), *deployment("cart"), *deployment("web"))
+    points = [point for scrape in reversed(cart) for point in producers.adapter(scrape)]
+    metrics = [protobuf(otlp(scrape, totals=False)[0]) for scrape in web]
+    (tmp_path / "otlp").write_bytes(framed(*metrics))
+    service.worker()
+    done = kubetide("send", write_events(tmp_path / "objects", objects), tmp_path / "otlp", *service.options)
+    assert done.returncode == 0, done.stderr
+    service.produce(map(encoded, points), "metrics")  # one a record, dealt to all partitions
+    advice = service.agrees_with_analyze([*objects, *points, *metrics])
+    assert [m["containers"][0]["history"]["samples"] >= 119 for m in advice.values() if m["type"] == "resources"] == [
+        True
+    ] * 2
 
 
 def test_protobuf_that_is_cut_short_is_refused(tmp_path):
