@@ -4,7 +4,7 @@ import dataclasses
 from collections import defaultdict
 from collections.abc import Iterable
 from datetime import datetime
-from typing import TypeVar, cast
+from typing import Any, TypeVar, cast
 
 from streams.events.alerts import Alert
 from streams.events.base import Message, WorkloadRef, moment
@@ -26,6 +26,8 @@ class Cluster:
         self.time: datetime | None = None
         """That of the newest event behind the advice. An alert or a rejection may have the wall clock's instead."""
         self.workloads: dict[WorkloadRef, Workload] = {}
+        self.rows: dict[WorkloadRef, tuple[Any, ...]] = {}
+        """Each workload's, in the same order. They are made as messages come, so that no reader waits for them all."""
         self._messages: defaultdict[type[Message], dict[str, Message]] = defaultdict(dict)
 
     def put(self, message: Message) -> None:
@@ -43,8 +45,9 @@ class Cluster:
     def _pair(self, subject: Replicas | Resources, message: Replicas | Resources | None) -> None:
         workload = self.workloads.pop(subject.workload, None) or Workload(subject.workload)
         workload = dataclasses.replace(workload, **{subject.type: message})  # type: ignore[arg-type]
+        self.rows.pop(subject.workload, None)
         if workload.messages:
-            self.workloads[subject.workload] = workload
+            self.workloads[subject.workload], self.rows[subject.workload] = workload, workload.row
 
     @property
     def empty(self) -> bool:

@@ -48,10 +48,7 @@ def _cluster(cluster: Cluster) -> Json:
         "savings": savings and _fields(savings, "workloads"),
         "steps": [step._asdict() for step in steps.steps(cluster)],
         "alerts": [_fields(alert) for alert in (*cluster.firing, *_newest(resolved))],
-        "workloads": [
-            (*(row := workload.row), costs.get("/".join(row[:3])), parts.get(row[:3]))
-            for workload in cluster.workloads.values()
-        ],
+        "workloads": [(*row, costs.get("/".join(row[:3])), parts.get(row[:3])) for row in cluster.rows.values()],
         "drains": [_drain(eviction) for eviction in cluster.evictions],
         "replacements": [_fields(swap, "pods") for swap in cluster.all(Replacement)],
         "scale_up": plan and _fields(plan, "placements"),
