@@ -6,7 +6,6 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
-from matplotlib.ticker import PercentFormatter
 
 from streams.backtest.days import DAY_MINUTES
 from streams.backtest.output import NAMES
@@ -59,7 +58,7 @@ def _trade(axes: Axes, measure: Measure, tallies: Tallies) -> None:
             right, top = max(right, capacity), max(top, risk)
     axes.set(title=MEASURES[measure], xlabel="capacity / demand", xlim=(0, right * 1.15), ylim=(0, top * 1.5))
     axes.set_ylabel("days with an overrun" if measure == "memory" else "demand unserved")
-    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    axes.yaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
     if axes.collections:
         axes.legend(ncols=3, frameon=False, fontsize=9, loc="upper center", columnspacing=0.6, handletextpad=0.1)
 

@@ -2,13 +2,15 @@
 
 import math
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
 from streams.events.sizing import HpaAdvice
 from streams.sizing import crane
+from streams.sizing.cases import Case
 from streams.sizing.cycles import WEEK_HOURS, hour_of_week
-from streams.sizing.evidence import Evidence
+from streams.sizing.evidence import INCOMPLETE, THIN, Evidence
 from streams.sizing.outlook import Demand
 from streams.sizing.settings import MAX_REPLICAS, CraneSettings
 from streams.sizing.subjects import Subject
@@ -19,6 +21,8 @@ from streams.windows.samples import Floats
 _HPA_PERCENT = (30, 80)
 # An HPA's maximum is for the day that history has not shown.
 _HPA_RESERVE = 1.5
+# Where one pod works this many times as hard as the average, total demand does not say how few pods would do.
+_UNEVEN = 1.5
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,56 +80,82 @@ def whole(pods: float) -> int:
     return max(math.ceil(pods - 1e-6), 1)
 
 
+class _Need(NamedTuple):
+    """What a strategy asks for, before any bound."""
+
+    replicas: int
+    totals: dict[str, float]
+    least: int
+    """What every hour and moment needs, however quiet."""
+    least_hourly: int
+    short: bool
+    why: str
+
+
 def count(evidence: Evidence, cpu_targets: dict[str, int], settings: CraneSettings) -> Count:
     """`cpu_targets` are the requests that the containers need at today's count."""
-    case, subject, main = evidence.case, evidence.case.subject, evidence.main
-    if why := _refusal(evidence) or (evidence.pool and crane.refusal(subject, settings, evidence.time)):
-        return Count(f"No count is advised: {why}.", passing=bool(evidence.pool))
+    case, subject, main, pool = evidence.case, evidence.case.subject, evidence.main, evidence.pool
+    if why := _refusal(evidence) or (pool and crane.refusal(subject, settings, evidence.time)):
+        return Count(f"No count is advised: {why}.", passing=bool(pool))
     assert case.demand and evidence.week and subject.replicas
     current, demand, week = subject.replicas, case.demand, evidence.week
-    margin, request = demand.headroom.cpu_margin, demand.request_millicores
     sustained = sum(evidence.facts[member.name].sustained_millicores for member in case.counted)
-    passing = sustained > week.peak_millicores * margin
+    passing = sustained > week.peak_millicores * demand.headroom.cpu_margin
     peak = sustained if passing else week.peak_millicores
+    need = _by_crane(case, pool, settings) if pool else _by_forecast(evidence, demand, week, peak, cpu_targets)
     doubt = evidence.trouble or _blind_spot(evidence)
-    bounds = Bounds(subject, "thin history" if main.cpu_thin else doubt and "incomplete usage", not evidence.pool)
-    live_bounds = min(bounds.least, bounds.most), bounds.most
-
-    if evidence.pool:
-        needs = crane.needs(evidence.pool, settings)
-        floor = settings.default_min_replicas
-        wanted = {name: whole(need / case.requested(name)) for name, need in needs.items() if case.requested(name)}
-        uncapped = max(floor, *wanted.values())
-        why = f"Crane's formula calls for {counted(uncapped, 'replica')} by {max(wanted, key=wanted.__getitem__)}"
-        short = uncapped > current and not doubt
-    else:
-        needs = {"cpu": peak * margin, "memory": _memory_need(evidence, current)}
-        floor = _floor(evidence, needs["memory"], cpu_targets)
-        uncapped = max(floor, whole(needs["cpu"] / request), round(peak / demand.hpa_millicores))
-        why = f"CPU demand is {week.predictability.level} and should peak at {cpu_text(peak)} in the coming week"
-        why += (
-            ", and memory or the busiest pod allow no fewer"
-            if uncapped == floor > whole(needs["cpu"] / request)
-            else ""
-        )
-        short = peak > current * request
-
-    if main.cpu_thin and not (short and bounds.most > current):
+    bounds = Bounds(subject, THIN if main.cpu_thin else doubt and INCOMPLETE, cautious=not pool)
+    if main.cpu_thin and not (need.short and bounds.most > current):
         reason = f"History is thin ({evidence.span}, where 24 hours are needed), so nothing is cut."
         return Count(reason, live_bounds=(current, max(bounds.most, current)))
-    target, capped_by = bounds.apply(uncapped)
-    reason = _reason(evidence, target, why, capped_by, doubt)
-    if main.cpu_thin:
-        return Count(reason, target, uncapped, capped_by, needs, live_bounds=live_bounds, passing=passing)
-    hourly = _hourly(week, sustained, main.last, margin)
-    counts = np.maximum(np.ceil(hourly * (margin / request) - 1e-6), np.rint(hourly / demand.hpa_millicores))
-    least = max(bounds.least, min(floor, whole(needs["memory"] / (case.requested("memory") or math.inf))))
-    schedule = np.minimum(np.maximum(counts, least), bounds.most if evidence.pool else target).astype(int).tolist()
-    if evidence.pool:
-        hpa = crane.hpa(evidence.pool, uncapped, request, subject, settings)
-    else:
-        hpa = None if doubt or bounds.least >= bounds.most else _hpa(subject, demand, week, peak)
-    return Count(reason, target, uncapped, capped_by, needs, schedule, hpa, live_bounds, passing or bool(doubt))
+
+    target, capped_by = bounds.apply(need.replicas)
+    schedule = hpa = None
+    if not main.cpu_thin:
+        hourly = _hourly(demand, week, sustained, main.last)
+        schedule = np.minimum(np.maximum(hourly, max(bounds.least, need.least_hourly)), bounds.most if pool else target)
+        if pool:
+            hpa = crane.hpa(pool, need.replicas, demand.request_millicores, subject, settings)
+        elif bounds.least < bounds.most and not doubt:
+            hpa = _hpa(subject, demand, week, peak)
+    return Count(
+        _reason(evidence, target, need.why, capped_by, doubt),
+        target,
+        need.replicas,
+        capped_by,
+        need.totals,
+        None if schedule is None else schedule.astype(int).tolist(),
+        hpa,
+        (bounds.apply(need.least)[0], bounds.most),
+        passing or bool(doubt),
+    )
+
+
+def _by_crane(case: Case, pool: crane.Pool, settings: CraneSettings) -> _Need:
+    totals, least = crane.needs(pool, settings), settings.default_min_replicas
+    wanted = {name: whole(need / case.requested(name)) for name, need in totals.items() if case.requested(name)}
+    replicas, resource = max(least, *wanted.values()), "memory" if wanted.get("memory", 0) > wanted["cpu"] else "CPU"
+    why = f"Crane's formula calls for {counted(replicas, 'replica')} by {resource}"
+    return _Need(replicas, totals, least, least, replicas > (case.subject.replicas or 0), why)
+
+
+def _by_forecast(evidence: Evidence, demand: Demand, week: Week, peak: float, cpu_targets: dict[str, int]) -> _Need:
+    """Fewer pods must still hold the memory, and the load on the busiest. Neither is a reason for more pods."""
+    case, current, request = evidence.case, evidence.case.subject.replicas or 0, demand.request_millicores
+    facts = [evidence.facts[member.name] for member in case.counted_for("memory")]
+    memory = sum(min(each.memory_total_bytes, current * each.memory_peak_bytes) for each in facts)
+    totals = {"cpu": peak * demand.headroom.cpu_margin, "memory": memory * demand.headroom.memory_margin}
+    by_cpu = max(whole(totals["cpu"] / request), round(peak / demand.hpa_millicores))
+    by_memory = min(current, whole(totals["memory"] / (case.requested("memory") or math.inf)))
+    busiest = 0 if case.subject.autoscaler else sum(cpu_targets.get(member.name, 0) for member in case.counted)
+    by_busiest = min(current, whole(current * busiest / request))
+    why = f"CPU demand is {week.predictability.level} and should peak at {cpu_text(peak)} in the coming week"
+    if max(by_memory, by_busiest) > by_cpu:
+        why += f", and {'its memory' if by_memory >= by_busiest else 'its busiest pod'} allows no fewer"
+    least = by_busiest if evidence.main.skew > _UNEVEN else 1
+    return _Need(
+        max(by_cpu, by_memory, by_busiest), totals, least, max(least, by_memory), peak > current * request, why
+    )
 
 
 def _refusal(evidence: Evidence) -> str | None:
@@ -148,30 +178,14 @@ def _blind_spot(evidence: Evidence) -> str | None:
     return None if "cpu" in first.requests else f"its first container, {first.name}, has no CPU request"
 
 
-def _memory_need(evidence: Evidence, current: int) -> float:
-    case = evidence.case
-    assert case.demand
-    facts = [evidence.facts[member.name] for member in case.counted_for("memory")]
-    return (
-        sum(min(each.memory_total_bytes, current * each.memory_peak_bytes) for each in facts)
-        * case.demand.headroom.memory_margin
-    )
-
-
-def _floor(evidence: Evidence, memory_need: float, cpu_targets: dict[str, int]) -> int:
-    """Fewer pods must still hold the memory, and the load on each container. Neither is a reason for more pods."""
-    case, current = evidence.case, evidence.case.subject.replicas or 0
-    shares = [memory_need / (case.requested("memory") or math.inf)]
-    if not case.subject.autoscaler:
-        shares.append(current * sum(cpu_targets.get(member.name, 0) for member in case.counted) / case.requested("cpu"))
-    return min(current, whole(max(shares)))
-
-
-def _hourly(week: Week, sustained: float, now: float, margin: float) -> Floats:
-    """The week's profile, lifted if the last hours ran well above it."""
+def _hourly(demand: Demand, week: Week, sustained: float, now: float) -> Floats:
+    """The counts for the week's profile, which is lifted if the last hour ran well above it."""
     profile, hour = week.profile_millicores.astype(np.float64), hour_of_week(int(now // HOUR))
-    usual = max(profile[(hour - back) % WEEK_HOURS] for back in range(3))
-    return profile + (sustained - usual if sustained > usual * margin else 0)
+    usual, margin = max(profile[(hour - back) % WEEK_HOURS] for back in range(3)), demand.headroom.cpu_margin
+    profile += sustained - usual if sustained > usual * margin else 0
+    return np.maximum(
+        np.ceil(profile * margin / demand.request_millicores - 1e-6), np.rint(profile / demand.hpa_millicores)
+    )
 
 
 def _hpa(subject: Subject, demand: Demand, week: Week, peak: float) -> HpaAdvice:
@@ -193,7 +207,7 @@ def _reason(evidence: Evidence, target: int, why: str, capped_by: str | None, do
     basis = f"{'only ' if evidence.main.cpu_thin else ''}{evidence.span}"
     parts = [f"{action} of {cpu_text(case.requested('cpu'))} each: on {basis} of history, {why}"]
     if capped_by:
-        parts.append(f"nothing is cut while {doubt}" if capped_by == "incomplete usage" else f"bounded by {capped_by}")
+        parts.append(f"nothing is cut while {doubt}" if capped_by == INCOMPLETE else f"bounded by {capped_by}")
     if left_out := [member.name for member in subject.members if member not in case.counted]:
         parts.append(f"left out for want of a CPU request or samples: {', '.join(left_out[:5])}")
     if subject.autoscaler:

@@ -20,6 +20,8 @@ from streams.sizing.subjects import Member
 
 # A smaller cut is not worth a restart.
 _LEAST_CUT = 0.1
+# An HPA on an external metric may be following `live_target`, whose margin would then pass for slack again and again.
+_LEAST_FOLLOWED_CUT = 0.4
 # The templates of these cannot be changed, or there is none.
 _FIXED = ("Job", "Pod", "Pods")
 
@@ -78,9 +80,14 @@ def _shares(
         amount = next((known for known in (target, current) if math.isclose(known, share)), 0) or rounded(
             resource, share
         )
-        slight = not upstream and amount >= (1 - _LEAST_CUT) * current
+        slight = not upstream and amount >= (1 - _least_cut(case, resource)) * current
         shares[resource] = current if share <= current + 1e-6 and (slight or amount > current) else amount
     return shares
+
+
+def _least_cut(case: Case, resource: str) -> float:
+    hpa = case.subject.autoscaler
+    return _LEAST_FOLLOWED_CUT if resource == "cpu" and hpa and "External" in hpa.other_metrics else _LEAST_CUT
 
 
 def _stretch(case: Case, member: Member, resource: str, count: Count, sizes: Sizes, replicas: int) -> float:

@@ -6,11 +6,11 @@ from streams.cluster.quantities import Amounts
 from streams.sizing import caps
 from streams.sizing.caps import Capped, Requests
 from streams.sizing.estimates import LIMIT_MARGIN, Estimate, rounded
-from streams.sizing.evidence import Evidence
+from streams.sizing.evidence import INCOMPLETE, THIN, Evidence
 from streams.sizing.subjects import Member
 from streams.units import counted, cpu_text, memory_text
 
-THIN, HPA, INCOMPLETE = "thin history", "HPA", "incomplete usage"
+HPA = "HPA"
 _TEXT = {"cpu": cpu_text, "memory": memory_text}
 
 

@@ -227,3 +227,9 @@ def test_no_cut_leaves_a_disruption_budget_with_nothing_to_spare(least, expected
     spec = {"selector": {"matchLabels": {"app": "cart"}}, "minAvailable": least}
     budget = manifest("PodDisruptionBudget", "cart", version="policy/v1", spec=spec)
     assert sized([*cart(10), budget, *load(10, 1.1, 0.01, MIB)])[0]["target"] == expected
+
+
+def test_no_count_overloads_a_pod_that_does_most_of_the_work():
+    replicas, _, _ = sized([*cart(6), *load(5, cpu=0.05, memory=MIB), *load(1, cpu=0.9, memory=MIB, first=5)])
+    assert (replicas["target"], replicas["live_target"], min(replicas["schedule"])) == (6, 6, 6)
+    assert "busiest pod" in replicas["reason"]

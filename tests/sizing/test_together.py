@@ -182,3 +182,10 @@ def test_a_rule_that_comes_or_goes_takes_effect_at_once():
         section = fed(events, engine).advise(settled=False)["resources"]
         found.append([message.containers[0].target.cpu_millicores for message in section.values()])
     assert found == [[550], [300], [550], [2000], [], [2000]]
+
+
+@pytest.mark.parametrize(("used", "expected"), [(0.7, "1"), (0.2, "220m")])
+def test_the_live_counts_margin_is_not_taken_for_slack(used, expected):
+    follower = hpa()
+    follower["spec"]["metrics"] = [{"type": "External"}]
+    assert patched(sized([*cart(4), follower, *load(4, cpu=used)])[1])["requests"]["cpu"] == expected
