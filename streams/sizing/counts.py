@@ -10,8 +10,9 @@ from streams.events.sizing import HpaAdvice
 from streams.sizing import crane
 from streams.sizing.cases import Case
 from streams.sizing.cycles import WEEK_HOURS, hour_of_week
-from streams.sizing.evidence import INCOMPLETE, THIN, Evidence
+from streams.sizing.evidence import Evidence
 from streams.sizing.outlook import Demand
+from streams.sizing.requests import INCOMPLETE, THIN
 from streams.sizing.settings import MAX_REPLICAS, CraneSettings
 from streams.sizing.subjects import Subject
 from streams.sizing.weeks import Week

@@ -11,9 +11,6 @@ from streams.sizing.subjects import Member
 from streams.sizing.weeks import Week
 from streams.units import MINUTE, counted, duration_text
 
-THIN, INCOMPLETE = "thin history", "incomplete usage"
-"""Reasons to cut nothing, as `capped_by` names them."""
-
 
 @dataclass(frozen=True)
 class Evidence:

@@ -6,11 +6,12 @@ from streams.cluster.quantities import Amounts
 from streams.sizing import caps
 from streams.sizing.caps import Capped, Requests
 from streams.sizing.estimates import LIMIT_MARGIN, Estimate, rounded
-from streams.sizing.evidence import INCOMPLETE, THIN, Evidence
+from streams.sizing.evidence import Evidence
 from streams.sizing.subjects import Member
 from streams.units import counted, cpu_text, memory_text
 
-HPA = "HPA"
+THIN, HPA, INCOMPLETE = "thin history", "HPA", "incomplete usage"
+"""Reasons to hold advice at today's value, as `capped_by` names them."""
 _TEXT = {"cpu": cpu_text, "memory": memory_text}
 
 
