@@ -1,6 +1,6 @@
 """False alerts on real traces, and the detection of doublings and leaks injected into them.
 
-python -m bench.alerts FOLDER [--half even|odd] [--only cost_jump|memory_growth]
+python -m bench.alerts [FOLDER] [--half even|odd] [--only cost_jump|memory_growth]
 
 Each series becomes a workload, and goes through the engine's windows and the real cost and alert advisors.
 """
@@ -175,11 +175,15 @@ def show(title, results):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path, help="usage traces as .npz files")
+    parser.add_argument(
+        "folder", type=Path, nargs="?", default=harness.SHARED / "data" / "usage", help="usage traces as .npz files"
+    )
     parser.add_argument("--half", choices=["even", "odd"], help="every second series only")
     parser.add_argument("--only", choices=["cost_jump", "memory_growth"])
     options = parser.parse_args()
     traces = [Traces.load(path, options.half) for path in sorted(options.folder.glob("*.npz"))]
+    if not traces:
+        parser.error(f"{options.folder} has no traces")
     if options.only != "memory_growth":
         for with_requests, title in ((True, "with requests"), (False, "with no requests")):
             show(f"cost_jump {title}", {each.name: measure_costs(each, with_requests) for each in traces})

@@ -1,7 +1,6 @@
 """The accuracy of the built-in prices, and the time that costs and alerts take on the largest cluster.
 
-python -m bench.costs prices FOLDER
-python -m bench.costs time [--nodes 5000]
+python -m bench.costs [--lists FOLDER] [--nodes 5000]
 """
 
 import argparse
@@ -52,8 +51,8 @@ def price_errors(rows):
 
 
 def prices(options):
-    print("The share of prices within 5% of the list")
-    for path in sorted(options.folder.glob("*.csv")):
+    print(f"The share of prices within 5% of each list in {options.lists}")
+    for path in sorted(options.lists.glob("*.csv")):
         close = defaultdict(lambda: defaultdict(list))
         for row, errors in price_errors(read_listings(path)):
             for way, error in errors.items():
@@ -127,15 +126,12 @@ def timing(options):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    commands = parser.add_subparsers(required=True)
-    accuracy, speed = commands.add_parser("prices"), commands.add_parser("time")
-    accuracy.add_argument("folder", type=Path, help="price lists as .csv files")
-    speed.add_argument("--nodes", type=int, default=5000)
-    accuracy.set_defaults(run=prices)
-    speed.set_defaults(run=timing)
+    parser.add_argument("--lists", type=Path, default=harness.SHARED / "data" / "prices", help="a folder of .csv lists")
+    parser.add_argument("--nodes", type=int, default=5000)
     options = parser.parse_args()
     gc.set_threshold(500_000)  # as the kubetide command does
-    options.run(options)
+    prices(options)
+    timing(options)
 
 
 if __name__ == "__main__":

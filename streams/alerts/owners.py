@@ -6,13 +6,12 @@ import numpy as np
 
 from streams.alerts.finding import Finding
 from streams.alerts.settings import OwnerRule
-from streams.cluster.pods import Pod
 from streams.units import MINUTE, counted
 from streams.view import View
 
 
 def usage_without_owner(view: View, rule: OwnerRule) -> list[Finding]:
-    containers, any_pods = view.history.containers, bool(view.snapshot.lives(Pod))
+    containers, any_pods = view.history.containers, bool(view.snapshot.owners)
     rows = np.flatnonzero(containers.attribution.series < 0)
     rows = rows[containers.last[rows] > max(view.history.newest - rule.quiet_minutes * MINUTE, 0)]
     if len(rows) and any_pods:  # a new pod's samples often come before the next listing of Pods

@@ -3,7 +3,6 @@
 Sizing moves its targets in steps and lowers them slowly, and that is these alerts' hysteresis.
 """
 
-import operator
 from collections.abc import Iterator
 
 from streams.alerts.finding import Finding, about
@@ -21,45 +20,48 @@ _FIRST_HOUR_OF_WEEK = 72
 _HOLDS = (THIN, HPA, INCOMPLETE)
 _RESOURCES = (("cpu_millicores", cpu_text), ("memory_bytes", memory_text))
 
-_Judged = tuple[Message, float, Finding | None]
-"""A message, and what it gives from which time on."""
+_Due = tuple[float, Finding]
+"""A finding, and from when it counts."""
 
 
 class Shortfalls:
     def __init__(self, settings: AlertSettings) -> None:
         self._settings = settings
-        self._sections: dict[str, list[Message]] = {}
-        self._judged: dict[str, _Judged] = {}
-        self._due: list[tuple[float, Finding]] = []
+        self._sections: dict[str, dict[str, Message]] = {}
+        self._found: dict[str, _Due] = {}
+        """By the id of the advice."""
+        self._due: list[_Due] = []
         self._hour = 0
 
     def find(self, view: View, sections: Sections) -> list[Finding]:
-        changed = (hour := int(view.now // HOUR)) != self._hour
+        changed: dict[str, Message | None] = {}
+        if (hour := int(view.now // HOUR)) != self._hour:  # another part of each schedule is near
+            self._hour = hour
+            changed = {key: message for known in self._sections.values() for key, message in known.items()}
         for name, section in sections.items():
             if name.startswith(("replicas", "resources")):
-                old, self._sections[name] = self._sections.get(name, []), (new := list(section.values()))
-                changed = changed or len(old) != len(new) or not all(map(operator.is_, old, new))
+                known = self._sections.setdefault(name, {})
+                known |= (new := {key: message for key, message in section.items() if known.get(key) is not message})
+                changed |= new
+                for key in known.keys() - section.keys() if len(known) > len(section) else ():
+                    changed[key] = None
+                    del known[key]
+        for key, message in changed.items():
+            if not (found := self._judge(message)):
+                self._found.pop(key, None)
+            elif found != self._found.get(key):
+                self._found[key] = found
         if changed:
-            known, same_hour, self._judged, self._hour = self._judged, hour == self._hour, {}, hour
-            for messages in self._sections.values():
-                for message in messages:
-                    judged = known.get(message.id)
-                    if not (judged and same_hour and judged[0] is message):
-                        judged = self._judge(message, judged[2] if judged else None)
-                    self._judged[message.id] = judged
-            self._due = [(due, finding) for _, due, finding in self._judged.values() if finding]
+            self._due = [self._found[key] for key in sorted(self._found)]
         return [finding for due, finding in self._due if due <= view.now]
 
-    def _judge(self, message: Message, before: Finding | None) -> _Judged:
-        found = None
-        if isinstance(message, Replicas):
-            found = self._replicas_capped(message) or self._short(message)
-        elif isinstance(message, Resources):
-            found = self._requests_capped(message)
-        due, finding = found or (0, None)
-        return message, due, before if finding == before else finding
+    def _judge(self, message: Message | None) -> _Due | None:
+        """A schedule never passes a cap, so a capped workload is one incident, under the cap's name."""
+        if type(message) is Replicas:
+            return self._replicas_capped(message) or self._short(message)
+        return self._requests_capped(message) if type(message) is Resources else None
 
-    def _short(self, advice: Replicas) -> tuple[float, Finding] | None:
+    def _short(self, advice: Replicas) -> _Due | None:
         """It holds for an hour after the peak, so that two peaks close together are one incident."""
         rule, schedule, current = self._settings.replicas_short, advice.schedule, advice.current
         if not (rule.enabled and schedule and current) or advice.autoscaler:
@@ -76,7 +78,7 @@ class Shortfalls:
         )
         return 0, Finding("replicas_short", about(workload), rule.severity, reason, {"current": current, "peak": peak})
 
-    def _replicas_capped(self, advice: Replicas) -> tuple[float, Finding] | None:
+    def _replicas_capped(self, advice: Replicas) -> _Due | None:
         rule, target, need = self._settings.replicas_capped, advice.target, advice.uncapped_target
         if not (advice.capped_by and target and need and _falls_short(rule, target, need)):
             return None
@@ -88,9 +90,11 @@ class Shortfalls:
         finding = Finding("replicas_capped", about(workload), rule.severity, reason, {"target": target, "need": need})
         return _due(rule, advice.history), finding
 
-    def _requests_capped(self, advice: Resources) -> tuple[float, Finding] | None:
+    def _requests_capped(self, advice: Resources) -> _Due | None:
         rule = self._settings.requests_capped
-        capped = [(each, gap) for each in advice.containers if _caps(each) for gap in _gaps(rule, each)]
+        capped = [
+            (each, gap) for each in advice.containers if each.capped_by and _caps(each) for gap in _gaps(rule, each)
+        ]
         if not capped:
             return None
         workload, gaps = _key(advice.workload), "; ".join(gap for _, gap in capped[:4])

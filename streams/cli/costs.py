@@ -1,5 +1,6 @@
 """`kubetide costs`: what a period cost, from files or from the costs topic."""
 
+import functools
 import sys
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
@@ -100,13 +101,15 @@ def _from_files(files: list[str], settings: "Settings", query: "Query") -> Itera
     from streams.costs.advisor import Costs
     from streams.engine.engine import Engine
     from streams.engine.replay import steps
+    from streams.placement.groups import configured_price
     from streams.prices.book import PriceBook
     from streams.report.words import safe
 
     history = settings.history.model_copy(update={"days": _LONGEST_HISTORY_DAYS})
     allocation = settings.costs.model_copy(update={"labels": (query.label,) if query.label else ()})
     settings = settings.model_copy(update={"history": history})
-    recording, prices = read(files, settings), PriceBook(settings.prices)
+    recording = read(files, settings)
+    prices = PriceBook(settings.prices, functools.partial(configured_price, settings.node_groups))
     if recording.faults:
         lost, first = sum(fault.lost for fault in recording.faults), recording.faults[0]
         print(safe(f"kubetide: {lost:,} left out as bad input; {first.origin.topic}: {first.reason}"), file=sys.stderr)

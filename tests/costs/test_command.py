@@ -58,6 +58,11 @@ def test_files_are_billed_beyond_the_history(costs):
     assert column(done) == approx({"default": 7 * 72})
 
 
+def test_a_node_groups_price_is_billed(costs):
+    group = {"name": "general", "labels": {"kubernetes.io/hostname": "n1"}, "price_per_hour": 2}
+    assert column(costs("--by", "node", "--csv", node_groups=[group]))["n1"] == 60
+
+
 def test_shared_costs_are_charged_once(costs):
     done = costs("--csv", costs={"cluster_fee_per_hour": 0.4, "share_idle": True})
     assert column(done, "charged") == approx({"shop": 105, "ops": 105, "(idle)": 0, "(overhead)": 0})
