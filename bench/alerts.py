@@ -71,7 +71,7 @@ def _pod(row, replica, container, cpu, memory, first=0):
 
 
 def episodes(events, name, every_seconds):
-    """For each workload, when each of its alerts fired, and whether it was ever critical."""
+    """For each workload, when each of its alerts fired, and when it turned critical (0 for never)."""
     # Any rise may page, as it would for a workload of any size.
     settings = Settings(alerts={"cost_jump": {"urgent_per_hour": 0}})
     prices, engine = PriceBook(settings.prices), Engine("default", settings)
@@ -87,8 +87,9 @@ def episodes(events, name, every_seconds):
                 now = {each.labels.get("workload"): each for each in said[section].values() if each.name == name}
                 for workload, alert in now.items():
                     if workload not in firing:
-                        found[workload].append([engine.now, False])
-                    found[workload][-1][1] |= alert.severity == "critical"
+                        found[workload].append([engine.now, 0])
+                    if alert.severity == "critical":
+                        found[workload][-1][1] = found[workload][-1][1] or engine.now
                 firing = set(now)
     return found
 
@@ -111,11 +112,12 @@ def memory_events(memory, limits):
         yield from _pod(row, 0, builders.container(limits={"memory": f"{limit:.0f}"}), values * np.nan, values)
 
 
-def _delays(found, starts, deadlines):
+def _delays(found, starts, deadlines, critical=False):
     """Hours from each injection to a new alert before its deadline; NaN for a miss."""
     delays = np.full(len(starts), np.nan)
     for row, (start, deadline) in enumerate(zip(START + starts * STEP, START + deadlines * STEP, strict=True)):
-        delays[row] = next(((time - start) / HOUR for time, _ in found[f"w{row}"] if start <= time < deadline), np.nan)
+        times = (episode[critical] for episode in found[f"w{row}"])
+        delays[row] = next(((time - start) / HOUR for time in times if start <= time < deadline), np.nan)
     return delays
 
 
@@ -138,8 +140,11 @@ def measure_costs(traces, with_requests):
     unchanged = episodes(cost_events(traces, with_requests), "cost_jump", HOUR)
     starts = _starts(len(traces.cpu))
     doubled = episodes(cost_events(traces, with_requests, starts), "cost_jump", HOUR)
-    delays = _delays(doubled, starts, starts + STEPS_PER_DAY)[_reporting(traces.cpu, starts)]
-    return _days(traces.cpu), [critical for each in unchanged.values() for _, critical in each], {"doubling": delays}
+    delays = {
+        kind: _delays(doubled, starts, starts + STEPS_PER_DAY, critical)[_reporting(traces.cpu, starts)]
+        for kind, critical in (("doubling", False), ("paged", True))
+    }
+    return _days(traces.cpu), [critical > 0 for each in unchanged.values() for _, critical in each], delays
 
 
 def measure_memory(traces):
@@ -154,7 +159,7 @@ def measure_memory(traces):
         killed = np.logical_or.accumulate(leaking >= limits[:, None], axis=1)
         found = episodes(memory_events(np.where(killed, np.nan, leaking), limits), "memory_growth", STEP)
         detected[f"{hours} h leak"] = _delays(found, starts, (~killed).sum(axis=1))[_reporting(memory, starts)]
-    return _days(memory), [critical for each in unchanged.values() for _, critical in each], detected
+    return _days(memory), [critical > 0 for each in unchanged.values() for _, critical in each], detected
 
 
 def show(title, results):
