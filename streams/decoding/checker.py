@@ -168,7 +168,7 @@ class Checker:
         if not last_rows:
             return None
         counts = no_counts(len(self._messages))
-        counts["run"][-len(last_rows) :] = [zlib.crc32(row.run.encode(errors="replace")) for row in last_rows]
+        counts["run"][-len(last_rows) :] = [zlib.crc32(row.run.encode("utf-8", "replace")) for row in last_rows]
         counts["cpu_seconds"][-len(last_rows) :] = [row.cpu_seconds for row in last_rows]
         wrong = (counts["cpu_seconds"] < 0) | (counts["cpu_seconds"] > MAX_CPU_SECONDS)
         self._refuse(wrong, "the CPU counter is negative or absurdly large; give seconds since the container started")

@@ -1,6 +1,7 @@
 """OTLP in protobuf. Nothing in a record says whether it holds metrics or logs, but only metrics have names."""
 
 import functools
+import itertools
 import math
 from collections.abc import Iterator
 from typing import Any
@@ -79,7 +80,7 @@ def _column(raw_metrics: list[bytes], role: str, scopes: tuple[bytes, ...]) -> t
     # Metrics of one size that have as many points as there are metrics have one each.
     one_each = len(time) == len(values) == len(scopes) and max(sizes := set(map(len, raw_metrics))) - min(sizes) < 10
     plain = otlp.ROLES.get(name) == role and not any(points.flags) and math.isfinite(sum(values))
-    if not (one_each and plain and all(scope.find(encoded) > 0 for scope in scopes)):
+    if not (one_each and plain and -1 not in map(bytes.find, scopes, itertools.repeat(encoded))):
         raise ValueError
     return time, values
 

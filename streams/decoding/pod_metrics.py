@@ -3,7 +3,7 @@
 from typing import Any
 
 from streams.decoding.batch import BadInputError, Origin
-from streams.decoding.rows import Row
+from streams.decoding.rows import Row, as_columns
 from streams.decoding.samples import SampleColumns
 
 KINDS = ("PodMetricsList", "PodMetrics")
@@ -20,13 +20,15 @@ def add(message: dict[str, Any], origin: Origin, columns: SampleColumns) -> None
     items, cluster = [message] if message["kind"] == "PodMetrics" else message.get("items"), message.get("cluster")
     if not isinstance(items, list | None):
         raise BadInputError("`items` must be an array of PodMetrics")
+    rows = []
     for number, item in enumerate(items or (), start=1):
         try:
             time, namespace, pod = item["timestamp"], item["metadata"]["namespace"], item["metadata"]["name"]
             for container in item["containers"] or ():
                 usage = container["usage"]
-                row = Row(cluster, time, namespace, pod, container["name"], None, usage.get("cpu"), usage.get("memory"))
-                columns.add_row(row, origin)
+                cpu, memory = usage.get("cpu"), usage.get("memory")
+                rows.append(Row(cluster, time, namespace, pod, container["name"], None, cpu, memory))
         except (KeyError, TypeError, AttributeError):
             needs = "`timestamp`, `metadata.namespace`, `metadata.name`, and `containers` with `name` and `usage`"
             columns.refuse(origin, f"item {number}: PodMetrics needs {needs}")
+    columns.add_columns(as_columns(rows), origin)

@@ -14,6 +14,7 @@ CPU = "container_cpu_usage_seconds_total"
 MEMORY = "container_memory_working_set_bytes"
 TELEGRAF = "kubernetes_pod_container"
 SANDBOX = "POD"
+_USED = (CPU, MEMORY, TELEGRAF)
 
 
 class Labels(msgspec.Struct, gc=False):
@@ -63,7 +64,7 @@ decode = msgspec.json.Decoder(Point).decode
 
 
 def add_message(message: dict[str, Any], origin: Origin, columns: SampleColumns) -> None:
-    if message["name"] not in (CPU, MEMORY, TELEGRAF):
+    if message["name"] not in _USED:
         columns.skipped += 1
         return
     try:
@@ -74,7 +75,7 @@ def add_message(message: dict[str, Any], origin: Origin, columns: SampleColumns)
 
 
 def add(point: Point, origin: Origin, columns: SampleColumns) -> None:
-    if point.name not in (CPU, MEMORY, TELEGRAF):
+    if point.name not in _USED:
         columns.skipped += 1
     elif (labels := point.labels or point.tags) is None:
         raise BadInputError(f"{point.name} needs `labels` or `tags`")

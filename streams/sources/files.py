@@ -130,10 +130,15 @@ def _text(stream: io.BufferedReader) -> IO[str]:
 
 
 def _lines(stream: IO[str]) -> Iterator[str]:
-    while line := stream.readline(MAX_DOCUMENT_CHARACTERS):
-        if len(line) == MAX_DOCUMENT_CHARACTERS:
+    def some(text: str) -> list[str]:
+        lines = io.StringIO(text).readlines()
+        if not text.endswith("\n"):
+            lines[-1] += stream.readline(MAX_DOCUMENT_CHARACTERS)
+        if len(lines[-1]) >= MAX_DOCUMENT_CHARACTERS:
             raise BadInputError("has a line of over 1 GiB; split it into smaller messages")
-        yield line
+        return lines
+
+    return itertools.chain.from_iterable(map(some, iter(lambda: stream.read(_HEAD_BYTES), "")))
 
 
 def _whole(lines: Iterator[str], limit: int) -> str:
@@ -171,13 +176,13 @@ def _is_json(line: str) -> bool:
 
 def _json_lines(lines: Iterator[str], alone: bool) -> Iterator[Line]:
     number = 1
-    for first in lines:
-        some = [first, *itertools.islice(lines, rows.BLOCK_LINES - 1 if len(first) < _SAMPLE_CHARACTERS else 0)]
-        if columns := rows.singles(some):
-            yield number, rows.Block(columns, range(number, number + len(some)))
-        else:
-            yield from _one_by_one(some, number, alone)
-        number += len(some)
+    for short, run in itertools.groupby(lines, lambda line: len(line) < _SAMPLE_CHARACTERS):
+        while some := list(itertools.islice(run, rows.BLOCK_LINES if short else 1)):
+            if short and (columns := rows.singles(some)):
+                yield number, rows.Block(columns, range(number, number + len(some)))
+            else:
+                yield from _one_by_one(some, number, alone)
+            number += len(some)
 
 
 def _one_by_one(lines: list[str], first_number: int, alone: bool) -> Iterator[Line]:

@@ -101,9 +101,10 @@ class Api:
                             yield response
                             return
                         if response.status != HTTPStatus.UNAUTHORIZED or not may_renew:
-                            raise ApiError(f"{self.host}{path}: {response.status} {response.reason}", response.status)
+                            problem = f"the cluster answers {response.status} {response.reason} at {self.host}{path}"
+                            raise ApiError(problem, response.status)
                 async with self._signing_in:
                     if configuration is self._configuration:
                         await self.sign_in()
         except (aiohttp.ClientError, OSError, orjson.JSONDecodeError) as error:
-            raise ApiError(f"cannot read from the cluster at {self.host}: {error or 'no answer'}") from None
+            raise ApiError(f"cannot read from the cluster at {self.host}: {str(error) or 'no answer'}") from None

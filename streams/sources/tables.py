@@ -42,19 +42,20 @@ def find_header(head: list[str]) -> Header | None:
 
 def rows(lines: Iterator[str], header: Header) -> Iterator[tuple[int, Any]]:
     reader = csv.reader(itertools.islice(lines, header.line, None), delimiter=header.delimiter, skipinitialspace=True)
+    first = header.line + 1
     try:
-        while numbered := [(header.line + reader.line_num, cells) for cells in itertools.islice(reader, BLOCK_LINES)]:
-            if block := _block(numbered, header.names):
-                yield numbered[0][0], block
+        while table := list(itertools.islice(reader, BLOCK_LINES)):
+            numbers = range(first, first := header.line + reader.line_num + 1)
+            if len(numbers) == len(table) and (columns := _columns(table, header.names)):
+                yield numbers[0], Block(columns, numbers)
             else:
-                yield from _one_by_one(numbered, header.names)
+                yield from _one_by_one(table, numbers[0], header.names)
     except csv.Error as error:
         raise BadInputError(f"line {header.line + reader.line_num}: not valid CSV ({error})") from None
 
 
-def _block(numbered: list[tuple[int, list[str]]], names: list[str]) -> Block | None:
+def _columns(table: list[list[str]], names: list[str]) -> dict[str, list[Any]] | None:
     """None unless every line is a plain row."""
-    lines, table = zip(*numbered, strict=True)
     try:
         cells = dict(zip(names, zip(*table, strict=True), strict=True))
         columns: dict[str, list[Any]] = {
@@ -65,7 +66,7 @@ def _block(numbered: list[tuple[int, list[str]]], names: list[str]) -> Block | N
     except ValueError:
         return None
     odd_times = {"", "time"} & set(map(str.lower, set(columns["time"])))
-    return None if odd_times or "#" in "".join(cells[names[0]]) or not names[-1] else Block(columns, lines)
+    return None if odd_times or "#" in "".join(cells[names[0]]) or not names[-1] else columns
 
 
 def _amounts(field: str, cells: tuple[str, ...]) -> list[Any]:
@@ -75,9 +76,10 @@ def _amounts(field: str, cells: tuple[str, ...]) -> list[Any]:
         return [_amount(field, cell.strip()) for cell in cells]
 
 
-def _one_by_one(numbered: list[tuple[int, list[str]]], names: list[str]) -> Iterator[tuple[int, Any]]:
+def _one_by_one(table: list[list[str]], following: int, names: list[str]) -> Iterator[tuple[int, Any]]:
     width = max(index for index, name in enumerate(names) if name) + 1
-    for line, cells in numbered:
+    for cells in table:
+        line, following = following, following + 1 + "".join(cells).count("\n")
         row: dict[str, Any] = dict(zip(names, map(str.strip, cells), strict=False))
         if not any(row.values()) or row.get("time", "").lower() == "time" or cells[0].startswith("#"):
             continue

@@ -66,6 +66,8 @@ def test_every_form_gives_the_same_samples(tmp_path, form):
     ("content", "line", "words"),
     [
         ("{broken\n" + LINES, 1, "not valid JSON"),
+        (LINES + json.dumps(ROWS[0] | {"cpu": -1}), 3, "`cpu` is negative"),
+        (CSV + f"{stamp(START)},shop,cart-0,app,-1,1Gi\n", 4, "`cpu` is negative"),
         (CSV + f"{stamp(START)},shop,cart-0,app,0,25,1Gi\n", 4, "more cells"),
         (CSV + f'{stamp(START)},shop,cart-0,app,"1,250",1Gi\n', 4, "decimals or thousands"),
     ],

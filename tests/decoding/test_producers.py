@@ -28,6 +28,9 @@ GAUGES = {
     "Telegraf": producers.telegraf,
     "Telegraf in nanoseconds, batched": lambda scrape: [{"metrics": producers.telegraf(scrape, 10**9)}],
     "PodMetricsList": producers.pod_metrics,
+    "PodMetrics from kubectl": lambda scrape: [
+        {"kind": "List", "items": [item | {"kind": "PodMetrics"} for item in producers.pod_metrics(scrape)[0]["items"]]}
+    ],
 }
 COUNTERS = {
     "prometheus-kafka-adapter": producers.adapter,
@@ -200,6 +203,20 @@ def test_otlp_names_the_cluster_and_owner_and_honours_flags_and_deltas(encode):
     memory["gauge"]["dataPoints"][0]["flags"] = 1
     decoded = decode(encode(message))
     assert (decoded.batches[0].cluster, rows(decoded)) == ("eu1", [("shop cart-0 app CronJob/j", 0.5, -1)])
+
+
+@pytest.mark.parametrize("encode", [encoded, protobuf])
+def test_containers_with_different_metrics_keep_their_own_values(encode):
+    (message,) = otlp([ONE._replace(pod=f"p{n}", cores=n / 4, memory=n * GIB) for n in (1, 2, 3)])
+    first, second, _ = (each["scopeMetrics"][0]["metrics"] for each in message["resourceMetrics"][:3])
+    whole = [(f"shop p{n} app ", n / 4, n * GIB) for n in (1, 2, 3)]
+    assert rows(decode(encode(message))) == whole
+    second.reverse()
+    assert rows(decode(encode(message))) == whole
+    second.reverse()
+    first[-1]["gauge"]["dataPoints"] += second[-1]["gauge"].pop("dataPoints")
+    memory = [(name, size) for name, _, size in rows(decode(encode(message))) if size > 0]
+    assert memory == [("shop p1 app ", GIB), ("shop p1 app ", 2 * GIB), ("shop p3 app ", 3 * GIB)]
 
 
 @pytest.mark.parametrize("encode", [encoded, protobuf])
