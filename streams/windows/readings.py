@@ -69,7 +69,8 @@ class Readings:
         """`cpu` without its spare lines, and with the rates of the counters."""
         cpu = self.cpu[: len(self.rows)]
         if len(self.counters.keys):
-            (rows, time, cores), cpu = self.counters.rates(), cpu.copy()
+            cpu = cpu.copy()
+        for rows, time, cores in self.counters.rates_in_parts():
             cells = self._order[np.searchsorted(self._sorted, rows)] * SLOTS + (time // MINUTE).astype(np.intp)
             np.maximum.at(cpu.reshape(-1), cells, cpu_slots(time, cores))
         return cpu
