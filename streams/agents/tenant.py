@@ -203,11 +203,11 @@ class Tenant:
 
 def _failure(cluster: str, now: float) -> Alert:
     return Alert(
-        id=message_id("alert", cluster, "AdviceFailing"),
+        id=message_id("alert", cluster, "advice_failing"),
         cluster=cluster,
         time=moment(now),
         reason="kubetide fails to work out this cluster's advice; report the error in the worker's log.",
-        name="AdviceFailing",
+        name="advice_failing",
         status="firing",
         severity="warning",
         labels={"cluster": cluster},

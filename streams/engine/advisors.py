@@ -1,8 +1,11 @@
 """The order in which advice is worked out. Later advisors read what earlier ones said, so that the outputs agree."""
 
+import functools
+
 from streams.alerts.advisor import Alerts
 from streams.costs.advisor import Costs
 from streams.placement.advisor import Placement
+from streams.placement.groups import configured_price
 from streams.prices.book import PriceBook
 from streams.savings.advisor import Savings
 from streams.settings import Settings
@@ -12,7 +15,7 @@ from streams.view import Sections, View
 
 class Advisors:
     def __init__(self, settings: Settings, placements: bool) -> None:
-        prices = PriceBook(settings.prices)
+        prices = PriceBook(settings.prices, functools.partial(configured_price, settings.node_groups))
         self._sizing = Sizing(settings.replicas, settings.resources, settings.sizing)
         self._placement = Placement(settings.evictions, settings.scale_ups, settings.node_groups, prices, placements)
         self._costs = Costs(settings.costs, prices)

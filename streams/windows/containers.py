@@ -79,6 +79,7 @@ class Containers:
         count = len(self.rows.keys)
         self.first, self.last = grown(self.first, count, np.inf), grown(self.last, count)
         self.attribution.series = grown(self.attribution.series, count, -1)
+        self.attribution.starting_until = grown(self.attribution.starting_until, count)
 
     def note_times(self, rows: Indices, time: Floats) -> None:
         np.minimum.at(self.first, rows, time)
@@ -106,7 +107,7 @@ class Containers:
                 changes.append((row, self.first[row]))
             if (spans := snapshot.startups.get(key[:2], [])) != known.startups.get(row, []):
                 changes.append((row, min(set(spans) ^ set(known.startups.get(row, [])), default=(0, 0))[0]))
-                known.startups[row] = spans
+                known.startups[row], known.starting_until[row] = spans, max((end for _, end in spans), default=0)
         self._snapshot, self._unattributed = snapshot, set()
         return changes
 
@@ -114,6 +115,7 @@ class Containers:
         """Forgets all but these rows, their series and the further series given. Returns the series forgotten."""
         if freed := self.rows.keep(rows.tolist()):
             self.first[freed], self.last[freed], self.attribution.series[freed] = np.inf, 0, -1
+            self.attribution.starting_until[freed] = 0
             for row in freed:
                 self._hints.pop(row, None)
                 self.attribution.startups.pop(row, None)
@@ -139,6 +141,7 @@ class Containers:
         else:
             rows, self._hints, series, self.attribution.series = packing.unpack(part, _Names)
             self.rows, self.series = Numbering(rows), Numbering(series)
+            self.attribution.starting_until = np.zeros(len(self.rows.keys))
             self._index_pods()
 
     def _index_pods(self) -> None:

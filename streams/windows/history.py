@@ -79,12 +79,12 @@ class History:
                 crowded += int((lost >= lead).sum())
             self._open_rows += len(opened.rows)
             self._unsaved.add(number)
-            self._changed(hour)
+            self._changed(hour, time[which].min())
         over_limit = int((refused & ~late).sum()) + crowded
         return Counter(used=len(rows) - crowded, too_late=int(late.sum()), over_limit=over_limit)
 
-    def _changed(self, hour: Hour) -> None:
-        hour.revise()
+    def _changed(self, hour: Hour, since: float) -> None:
+        hour.revise(since)
         self.changed_from = min(self.changed_from, hour.number)
         if self._cpu_before and hour.number < self._cpu_before[0]:
             self._cpu_before = None
@@ -103,7 +103,7 @@ class History:
                 if (hour.number + 1) * HOUR > since and (
                     not hour.open or hour.sealed or np.isin(rows, hour.open.rows).any()
                 ):
-                    self._changed(hour)
+                    self._changed(hour, since)
         if self.first_hour > self._expired_to:
             self._expire()
         if self._open_rows > self._most_open_rows and self._shelve():

@@ -12,9 +12,10 @@ import numpy as np
 
 from streams import packing
 from streams.packing import Packed
+from streams.units import MINUTE
 from streams.windows.readings import Readings
 from streams.windows.samples import Floats, Indices
-from streams.windows.sums import Attribution, Grid, Mask, SeriesMinutes, Summer, Sums, Table
+from streams.windows.sums import Attribution, Grid, Mask, Progress, SeriesMinutes, Summer, Sums, Table
 
 __all__ = ["Grid", "Hour", "Mask", "SeriesMinutes", "Table"]
 
@@ -37,7 +38,9 @@ class Hour:
         self.shelved: Packed | None = None
         self.sealed: Packed | None = None
         self._attribution = attribution
-        self._minutes: SeriesMinutes | None = None
+        self._progress: Progress | None = None
+        self._first_new: int | None = 0
+        """The first minute that has changed since `_progress`."""
         self._containers: Table | None = None
         self._shelved_sums: Packed | None = None
 
@@ -51,13 +54,16 @@ class Hour:
             self.open, self.shelved = packing.unpack(self.shelved, Readings) if self.shelved else Readings(), None
         return self.open
 
-    def revise(self) -> None:
+    def revise(self, since: float) -> None:
+        """Notes that the sums have changed from that time on."""
         self.revision = next(_REVISIONS)
-        self._minutes = self._containers = self._shelved_sums = None
+        self._containers = self._shelved_sums = None
+        minute = int(min(max(since / MINUTE - self.number * 60, 0), 59))
+        self._first_new = minute if self._first_new is None else min(minute, self._first_new)
 
     def shelve(self) -> None:
         self.shelved, self.open = packing.pack(self.open), None
-        self._minutes = self._containers = None
+        self._progress = self._containers = None
 
     def seal(self) -> None:
         self.sealed, self.shelved, self._shelved_sums = self._packed_sums(), None, None
@@ -69,9 +75,11 @@ class Hour:
 
     @property
     def minutes(self) -> SeriesMinutes:
-        if self.open and self._minutes is None:
-            self._minutes = self._summer().minutes()
-        return self._minutes or self._stored_sums().minutes
+        if not self.open:
+            return self._stored_sums().minutes
+        if self._progress is None or self._first_new is not None:
+            self._progress, self._first_new = self._summer().minutes(self._progress, self._first_new or 0), None
+        return self._progress.minutes
 
     @property
     def containers(self) -> Table:
@@ -97,5 +105,5 @@ class Hour:
             return self.sealed
         if not self._shelved_sums:
             summer = self._summer()
-            self._shelved_sums = packing.pack(Sums(summer.minutes(), summer.containers()))
+            self._shelved_sums = packing.pack(Sums(summer.minutes().minutes, summer.containers()))
         return self._shelved_sums

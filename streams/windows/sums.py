@@ -1,7 +1,8 @@
 """Sums one hour's readings by series and minute, and by container."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -41,6 +42,8 @@ class Attribution:
     series: Indices = field(default_factory=lambda: np.zeros(0, np.intp))
     """-1 where no owner is known."""
     startups: dict[int, list[Span]] = field(default_factory=dict)
+    starting_until: Floats = field(default_factory=lambda: np.zeros(0))
+    """The end of the last of its `startups`, or 0."""
 
 
 @dataclass(slots=True)
@@ -58,6 +61,15 @@ class SeriesMinutes:
     readings: NDArray[np.uint16]
     """How many CPU readings were taken in that very minute, start-up included."""
 
+    @classmethod
+    def empty(cls, series: Indices) -> "SeriesMinutes":
+        amounts, counts = np.full((2, len(series), 60), np.nan, np.float32), np.zeros((2, len(series), 60), np.uint16)
+        return cls(series, *amounts, *counts)
+
+    @property
+    def grids(self) -> list[NDArray[Any]]:
+        return [self.cpu_millicores, self.memory_bytes, self.pods, self.readings]
+
 
 @dataclass(slots=True)
 class Sums:
@@ -65,9 +77,40 @@ class Sums:
     containers: Table
 
 
+class _Scrapes:
+    """When each container was read. Pods are scraped at different moments, perhaps minutes apart, so a plain sum by
+    minute would miss most of them. A reading stands for its container's usual gap, which allows for one late scrape.
+    """
+
+    def __init__(self, read: Mask) -> None:
+        self.read = read
+        first, last = read.argmax(axis=1), SLOTS - 1 - read[:, ::-1].argmax(axis=1)
+        gaps = read.view(np.uint8).sum(axis=1, dtype=np.int8) - 1
+        usual = np.where(gaps > 0, (last - first) / np.maximum(gaps, 1) + 0.5, 1)
+        self.usual = np.minimum(usual, LEAD_MINUTES).astype(np.uint8)
+        self.end = min(int((last + self.usual)[gaps >= 0].max(initial=0)) + 1, SLOTS)
+        """No reading stands from this slot on."""
+
+    def standing(self, start: int, end: int) -> tuple[Indices, Mask]:
+        """For each of these slots, the cell of the latest reading, and whether that reading still stands."""
+        lead = int(self.usual.max(initial=1))
+        latest = np.maximum.accumulate(self.read[:, start - lead : end] * _POSITIONS[start - lead : end], axis=1)[
+            :, lead:
+        ]
+        stands = (latest > 0) & (_POSITIONS[start:end] - latest <= self.usual[:, None])
+        return np.maximum(latest, 1) + np.arange(-1, self.read.size - 1, SLOTS)[:, None], stands
+
+
+class Progress(NamedTuple):
+    """Sums, with what it takes to tell whether their earlier minutes still hold."""
+
+    minutes: SeriesMinutes
+    usual_gaps: NDArray[np.uint8]
+
+
 @dataclass(slots=True)
 class _Held:
-    """[containers, 60]: readings stretched over the minutes until the next is due."""
+    """[containers, minutes]: readings stretched over the minutes until the next is due."""
 
     cpu_read: Mask
     cpu_covered: Mask
@@ -77,14 +120,16 @@ class _Held:
     memory_bytes: Grid
 
 
-@dataclass(frozen=True, slots=True)
 class Summer:
     """Readings count under today's knowledge of owners, and only in the minutes that `sealed` has not covered."""
 
-    number: int
-    readings: Readings
-    sealed: Sums | None
-    attribution: Attribution
+    def __init__(self, number: int, readings: Readings, sealed: Sums | None, attribution: Attribution) -> None:
+        self.number, self.readings, self.sealed, self.attribution = number, readings, sealed, attribution
+        self._cpu, self._memory = readings.all_cpu(), readings.memory[: len(readings.rows)]
+
+    @cached_property
+    def _scrapes(self) -> tuple[_Scrapes, _Scrapes]:
+        return _Scrapes(self._cpu > 0), _Scrapes(self._memory > 0)
 
     def _rounded(self, sums: NDArray[Any]) -> Grid:
         """A large cluster's sums go up to 8 significant bits, under 1% more, and then pack three times smaller."""
@@ -93,16 +138,22 @@ class Summer:
             return grid
         return ((grid.view(np.uint32) + np.uint32(0xFFFF)) & np.uint32(0xFFFF0000)).view(np.float32)
 
-    def minutes(self) -> SeriesMinutes:
-        held = self._held()
-        counted = held.cpu_covered & ~held.starting
+    def minutes(self, known: Progress | None = None, first_new: int = 0) -> Progress:
+        """Minutes before `first_new` are taken from `known`, unless something has changed that bears on them."""
+        usual = np.column_stack([scrapes.usual for scrapes in self._scrapes])
+        before = known.usual_gaps if known else usual[:0]
+        same = (len(before) > _PRECISE_CONTAINERS) == (len(usual) > _PRECISE_CONTAINERS) and (
+            usual[: len(before)] == before
+        ).all()
+        start = first_new if known and same and not self.sealed and not len(self.readings.counters.keys) else 0
+        held = self._held(start)
+        counted, new = held.cpu_covered & ~held.starting, slice(start, start + held.cpu_read.shape[1])
         series = self.attribution.series[self.readings.rows]
         grids: list[NDArray[Any]] = [held.cpu_millicores * counted, held.memory_bytes, counted, held.cpu_read]
         if self.sealed:
-            old = self.sealed.minutes
-            series = np.append(series, old.series)
-            olds: list[NDArray[Any]] = [old.cpu_millicores, old.memory_bytes, old.pods, old.readings]
-            grids = [np.vstack([grid, np.nan_to_num(before)]) for grid, before in zip(grids, olds, strict=True)]
+            series = np.append(series, self.sealed.minutes.series)
+            olds = self.sealed.minutes.grids
+            grids = [np.vstack([grid, np.nan_to_num(old)]) for grid, old in zip(grids, olds, strict=True)]
         order = np.argsort(series, kind="stable")[np.count_nonzero(series < 0) :]
         starts = np.flatnonzero(np.diff(series[order], prepend=-1))
         # The values are whole, so these sums are exact whatever the order of the rows.
@@ -110,23 +161,25 @@ class Summer:
             np.add.reduceat(grid[order], starts, dtype=np.float64) if len(starts) < len(order) else grid[order]
             for grid in grids
         )
-        return SeriesMinutes(
-            series[order[starts]],
-            self._rounded(np.where(pods > 0, cpu, np.nan)),
-            self._rounded(np.where(memory > 0, memory, np.nan)),
-            pods.astype(np.uint16),
-            read.astype(np.uint16),
-        )
+        sums = SeriesMinutes.empty(series[order[starts]])
+        if known and start:
+            _, lines, old_lines = np.intersect1d(sums.series, known.minutes.series, True, return_indices=True)
+            for grid, old in zip(sums.grids, known.minutes.grids, strict=True):
+                grid[lines, :start] = old[old_lines, :start]
+        sums.cpu_millicores[:, new] = self._rounded(np.where(pods > 0, cpu, np.nan))
+        sums.memory_bytes[:, new] = self._rounded(np.where(memory > 0, memory, np.nan))
+        sums.pods[:, new], sums.readings[:, new] = pods, read
+        return Progress(sums, usual)
 
     def containers(self) -> Table:
         rows = self.readings.rows
-        held, table = self._held(), self._sealed_containers()
+        held, table = self._held(0), self._sealed_containers()
         for name in ("cpu_read", "cpu_covered", "memory_covered"):
-            table[name] |= getattr(held, name) @ _BITS
+            table[name] |= getattr(held, name) @ _BITS[: held.cpu_read.shape[1]]
         table["cpu_sum"] += held.cpu_millicores.sum(axis=1, dtype=np.float64)
         table["memory_sum"] += held.memory_bytes.sum(axis=1, dtype=np.float64)
         table["startup_peak"] = np.maximum(table["startup_peak"], (held.cpu_millicores * held.starting).max(axis=1))
-        memory = self.readings.memory[: len(rows), LEAD_MINUTES:]
+        memory = self._memory[:, LEAD_MINUTES:]
         higher = memory.max(axis=1) > table["memory_peak"]
         table["memory_peak"][higher] = memory[higher].max(axis=1)
         table["peak_minute"][higher] = memory[higher].argmax(axis=1)
@@ -139,18 +192,19 @@ class Summer:
     def cpu_readings(self) -> tuple[Indices, Floats, Floats]:
         """Series, time and cores of each open reading that has an owner."""
         rows = self.readings.rows
-        slots = self.readings.all_cpu()[:, LEAD_MINUTES:]
+        slots = self._cpu[:, LEAD_MINUTES:]
         series = self.attribution.series[rows]
         lines, minute = np.nonzero((slots > 0) & (series >= 0)[:, None] & self._unsealed("cpu_read"))
         found = slots[lines, minute]
         time = self.number * float(HOUR) + minute * MINUTE + readings.seconds(found)
         return series[lines], time, readings.millicores(found).astype(np.float64) / 1000
 
-    def _held(self) -> _Held:
-        count = len(self.readings.rows)
-        cpu, memory = self.readings.all_cpu(), self.readings.memory[:count]
-        (cpu_cell, cpu_covered), (memory_cell, memory_covered) = _standing(cpu > 0), _standing(memory > 0)
-        cpu_read = cpu[:, LEAD_MINUTES:] > 0
+    def _held(self, first_minute: int) -> _Held:
+        """From that minute to the last that anything covers."""
+        cpu, memory, start = self._cpu, self._memory, LEAD_MINUTES + first_minute
+        end = SLOTS if self.sealed else max(start + 1, *(scrapes.end for scrapes in self._scrapes))
+        (cpu_cell, cpu_covered), (memory_cell, memory_covered) = (each.standing(start, end) for each in self._scrapes)
+        cpu_read = cpu[:, start:end] > 0
         if self.sealed:
             cpu_read &= self._unsealed("cpu_read")
             cpu_covered &= self._unsealed("cpu_covered")
@@ -168,8 +222,9 @@ class Summer:
     def _starting(self, cells: Indices, slots: NDArray[np.uint32]) -> Mask:
         starting, startups = np.zeros(cells.shape, bool), self.attribution.startups
         origin = self.number * HOUR - LEAD_MINUTES * MINUTE
-        for line, row in enumerate(self.readings.rows.tolist() if startups else ()):
-            for start, end in startups.get(row, ()):
+        rows = self.readings.rows
+        for line in np.flatnonzero(self.attribution.starting_until[rows] > origin).tolist():
+            for start, end in startups[rows[line]]:
                 if end > origin and start < origin + SLOTS * MINUTE:
                     time = origin + cells[line] % SLOTS * MINUTE + readings.seconds(slots[line])
                     starting[line] |= (start <= time) & (time < end)
@@ -187,17 +242,3 @@ class Summer:
 
     def _unsealed(self, bits: str) -> Mask:
         return np.asarray(self._sealed_containers()[bits][:, None] & _BITS == 0)
-
-
-def _standing(read: Mask) -> tuple[Indices, Mask]:
-    """For each minute of the hour, the cell of the latest reading, and whether that reading still stands.
-
-    Pods are scraped at different moments, perhaps minutes apart, so a plain sum by minute would miss most of them.
-    A reading stands for its container's usual gap, which allows for one late scrape.
-    """
-    latest = np.maximum.accumulate(read * _POSITIONS, axis=1)
-    gaps = np.maximum(read.sum(axis=1) - 1, 1)
-    usual = np.clip((latest[:, -1] - 1 - read.argmax(axis=1)) / gaps + 0.5, 1, LEAD_MINUTES).astype(np.uint8)
-    latest = latest[:, LEAD_MINUTES:]
-    stands = (latest > 0) & (_POSITIONS[LEAD_MINUTES:] - latest <= usual[:, None])
-    return np.maximum(latest, 1) + np.arange(-1, read.size - 1, SLOTS)[:, None], stands

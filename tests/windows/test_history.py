@@ -106,3 +106,22 @@ def test_shelved_hours_merge_exactly(monkeypatch):
     partitions = [usage("cart-0", 600, values[part], GIB, START + part * MINUTE, 4 * MINUTE) for part in range(4)]
     events = at(START, *deployment("cart")) + partitions
     assert summary(fed(events, history={"exact_mib": 1})) == summary(fed(events))
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_sums_kept_up_step_by_step_equal_those_made_at_once(seed):
+    rng, objects = random.Random(seed), deployment("cart", 4, created=START + 10 * MINUTE)
+    objects[1]["status"]["conditions"][0]["lastTransitionTime"] = stamp(START + 25 * MINUTE)
+    steps = [rng.choice([20, 60, 70, 300]) for _ in range(4)]
+    samples = [
+        usage(f"cart-{i}", 1, rng.random(), rng.randrange(MIB, GIB), time)
+        for i, step in enumerate(steps)
+        for time in range(START + rng.randrange(900), START + 80 * MINUTE, step)
+    ]
+    events = sorted(samples, key=lambda sample: sample["time"][0] + rng.expovariate(1 / 120))
+    for item in at(START, *objects):
+        events.insert(rng.randrange(len(events)), item)
+    stepwise = fed([])
+    for event in events:
+        assert all(hour.minutes for hour in fed([event], stepwise).history.hours.values())
+    assert summary(stepwise) == summary(fed([events]))

@@ -92,6 +92,6 @@ def test_one_clusters_error_stops_no_other(service):
     worker, events = service.worker([sys.executable, "-c", FAILING]).ready(), small_cluster(days=0.25)
     service.produce(small_cluster("broken", days=0.25) + events)
     service.agrees_with_analyze(events)
-    until(lambda: "AdviceFailing" in firing(service))
+    until(lambda: "advice_failing" in firing(service))
     assert "ZeroDivisionError" in worker.log
     assert worker.log.count("event=started") == 1
