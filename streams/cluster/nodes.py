@@ -1,9 +1,11 @@
 """Nodes, and the volumes that tie pods to them."""
 
+from collections.abc import Iterable
+
 from msgspec import field
 
-from streams.cluster.metadata import Conditions, Name, Object, Quantities, Shape, check
-from streams.cluster.pods import NodeSelector, Resources
+from streams.cluster.metadata import Conditions, Name, Object, Quantities, Requirement, Shape, check
+from streams.cluster.pods import NodeSelector, Resources, Toleration
 
 HOSTNAME = "kubernetes.io/hostname"
 # Each current label comes before its legacy form.
@@ -16,6 +18,19 @@ class Taint(Shape):
     key: str = ""
     value: str = ""
     effect: str = ""
+
+
+def tolerates(tolerations: Iterable[Toleration], taint: Taint) -> bool:
+    return any(
+        toleration.effect in ("", taint.effect) and toleration.key in ("", taint.key) and _accepts(toleration, taint)
+        for toleration in tolerations
+    )
+
+
+def _accepts(toleration: Toleration, taint: Taint) -> bool:
+    if toleration.operator in ("Gt", "Lt"):
+        return Requirement("", toleration.operator, (toleration.value,)).matches({"": taint.value})
+    return toleration.operator == "Exists" or (toleration.operator in ("", "Equal") and toleration.value == taint.value)
 
 
 class NodeSpec(Shape):

@@ -18,7 +18,8 @@ from streams.placement.nodes import Floats, Ints, Mask
 from streams.placement.packing import cheapest
 from streams.placement.rules import Apart, Rule, Spread, Tally, Together
 
-_ITEMS_AT_ONCE = 500
+_ITEMS_AT_ONCE = 200
+"""More are packed in parts, since the work grows much faster than their number."""
 _KINDS_OF_ROOM = 24
 _ROUNDS = 80
 

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from streams.cluster import quantities
+from streams.cluster.nodes import tolerates
 from streams.cluster.pods import Resources
 from streams.placement import proof
 from streams.placement.allowance import NODES, Allowance, Block
@@ -13,7 +14,7 @@ from streams.placement.cluster import Cluster
 from streams.placement.cohorts import Cohort, Tenant
 from streams.placement.drain import Candidates, Drains
 from streams.placement.holds import DESCHEDULER
-from streams.placement.nodes import Mask, tolerates
+from streams.placement.nodes import Mask
 from streams.placement.policy import Evictor, Policy, Utilization
 
 _BASIC = ("cpu", "memory", "pods")

@@ -10,10 +10,15 @@ from streams.placement.nodes import Floats, Ints
 class Program:
     """Minimises the cost of non-negative columns. It can be changed, and solved again from where it was."""
 
-    def __init__(self, most: ArrayLike) -> None:
-        """Each row's sum may be at most this."""
+    def __init__(self, most: ArrayLike, growing: bool = False) -> None:
+        """Each row's sum is at most `most`. One that is `growing` by columns does better with the primal simplex."""
         self._highs = highspy.Highs()  # type: ignore[no-untyped-call]
-        for option, value in (("output_flag", False), ("threads", 1), ("presolve", "off")):
+        for option, value in (
+            ("output_flag", False),
+            ("threads", 1),
+            ("presolve", "off"),
+            ("simplex_strategy", 0 if growing else 1),
+        ):
             self._highs.setOptionValue(option, value)
         upper, none = np.asarray(most, float), np.zeros(0, np.int32)
         self._highs.addRows(len(upper), np.full(len(upper), -np.inf), upper, 0, none, none, np.zeros(0))

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streams.cluster.metadata import Requirement
-from streams.cluster.nodes import HOSTNAME, REGION, ZONE, Node, PersistentVolume, Taint
+from streams.cluster.nodes import HOSTNAME, REGION, ZONE, Node, PersistentVolume, Taint, tolerates
 from streams.cluster.pods import NodeSelector, NodeTerm, PodSpec, Toleration
 from streams.placement.cohorts import encode
 
@@ -22,19 +22,6 @@ NODE, CLUSTER = " node", " cluster"
 """Topology keys that no label can be: each node apart, and all together."""
 NARROW = (NODE, HOSTNAME)
 _CORDON = Taint("node.kubernetes.io/unschedulable", effect="NoSchedule")
-
-
-def tolerates(tolerations: Iterable[Toleration], taint: Taint) -> bool:
-    return any(
-        toleration.effect in ("", taint.effect) and toleration.key in ("", taint.key) and _accepts(toleration, taint)
-        for toleration in tolerations
-    )
-
-
-def _accepts(toleration: Toleration, taint: Taint) -> bool:
-    if toleration.operator in ("Gt", "Lt"):
-        return Requirement("", toleration.operator, (toleration.value,)).matches({"": taint.value})
-    return toleration.operator == "Exists" or (toleration.operator in ("", "Equal") and toleration.value == taint.value)
 
 
 class NodeTable:

@@ -58,7 +58,7 @@ class _Search:
         self._problem, self._items = problem, len(problem.demand)
         self._left, self._limits = problem.demand.copy(), problem.limits.copy()
         self._random = np.random.default_rng(0)
-        self._program = Program(np.append(-self._left, self._limits))
+        self._program = Program(np.append(-self._left, self._limits), growing=True)
         self._program.add(_penalties(problem), -np.eye(self._items, self._items + len(self._limits)))
         self._bins, self._pods = np.zeros(0, np.intp), np.zeros((0, self._items))
         self._known: set[bytes] = set()

@@ -14,7 +14,7 @@ _MOST_FAILURES = 30
 """Of one pod, before its node is given up."""
 _SEATS = 6
 """Of the pods dealt to a node, only the latest may be turned out again."""
-_HOMES_COMPARED = 400
+_HOMES_COMPARED = 300
 _NODES_COMPARED = 48
 _SUBSETS = np.array([each for each in itertools.product((0.0, 1.0), repeat=_SEATS) if 0 < sum(each) <= 4])
 
@@ -58,11 +58,9 @@ class Rehoming:
         self._weights, allowed = self._bulks.copy(), self.shuffles + shuffles
         homeless.sort(key=self._bulks.__getitem__)
         while homeless:
-            cohort = self._pods[homeless[-1]].cohort
-            nodes = scheduler.allowed(cohort) & self.open
-            home, displaced = self._best_fit(homeless[-1], nodes & scheduler.roomy(cohort), avoid), list[int]()
+            home, displaced = self._best_fit(homeless[-1], avoid), list[int]()
             if home is None and self.shuffles < allowed:
-                home, displaced = self._make_room(homeless[-1], nodes)
+                home, displaced = self._make_room(homeless[-1])
             if home is None:
                 for pod, node, arrived in reversed(self._log):
                     self._seat(pod, node, not arrived)
@@ -76,13 +74,19 @@ class Rehoming:
                 homeless = sorted(homeless + displaced, key=self._bulks.__getitem__)
         return True
 
-    def _best_fit(self, pod: int, nodes: Mask, avoid: Floats) -> int | None:
+    def _best_fit(self, pod: int, avoid: Floats) -> int | None:
         """The node that loses least usable room: that which the usual mix of pods could fill. Then the fullest."""
-        if not len(slots := np.flatnonzero(nodes)):
+        scheduler, cohort = self._scheduler, self._pods[pod].cohort
+        roomy = (scheduler.roomy(cohort) & self.open).nonzero()[0]
+        stride = 1 + len(roomy) // _HOMES_COMPARED
+        for first in range(stride):
+            slots = roomy[first::stride]
+            if len(slots := slots[scheduler.allowed(cohort, slots)]):
+                break
+        else:
             return None
-        slots = slots[:: 1 + len(slots) // _HOMES_COMPARED]
-        free = self._scheduler.free[:2].take(slots, axis=1) * self._per_pod
-        before, after = np.minimum(*free), np.minimum(*(free - self._sizes[pod, :2, None] * self._per_pod))
+        free = scheduler.free[:2].take(slots, axis=1) * self._per_pod
+        before, after = np.minimum(free[0], free[1]), (free - self._sizes[pod, :2, None] * self._per_pod).min(axis=0)
         return int(slots[(before - after + 0.1 * after + avoid[slots]).argmin()])
 
     def _move(self, pod: int, slot: int, arrives: bool) -> None:
@@ -96,13 +100,15 @@ class Rehoming:
         self._lent[:, slot] += self._sizes[pod] if arrives else -self._sizes[pod]
         self._seats[slot] = ([-1] * _SEATS + guests)[-_SEATS:]
 
-    def _make_room(self, pod: int, nodes: Mask) -> tuple[int | None, list[int]]:
+    def _make_room(self, pod: int) -> tuple[int | None, list[int]]:
         scheduler, cohort = self._scheduler, self._pods[pod].cohort
         self.shuffles += 1
         self._weights[pod] += self._bulks[pod]
         if self._weights[pod] > _MOST_FAILURES * self._bulks[pod]:
             return None, []
-        slots = np.flatnonzero(nodes & scheduler.roomy(cohort, scheduler.free + self._lent))
+        slots = np.flatnonzero(
+            self.open & scheduler.allowed(cohort) & scheduler.roomy(cohort, scheduler.free + self._lent)
+        )
         if len(slots) > _NODES_COMPARED:
             slots = slots.take(np.arange(_NODES_COMPARED) + self.shuffles * _NODES_COMPARED, mode="wrap")
         seats = self._seats[slots]

@@ -12,7 +12,7 @@ from streams.placement.census import Census
 from streams.placement.cohorts import Cohort
 from streams.placement.crowds import Crowd, Crowds, narrowed
 from streams.placement.nodes import CLUSTER, NODE, Floats, Ints, Mask, NodeTable
-from streams.placement.rules import Apart, Rule, Spread, Tally, Together
+from streams.placement.rules import EVERY, Apart, Rule, Slots, Spread, Tally, Together
 
 # GKE's profile changes only the scoring.
 _KNOWN_SCHEDULERS = ("", "default-scheduler", "gke.io/default-scheduler", "gke.io/optimize-utilization-scheduler")
@@ -109,11 +109,11 @@ class Scheduler:
         result: Mask = ((self.free if free is None else free) >= self.least[cohort]).all(axis=0)
         return result
 
-    def allowed(self, cohort: Cohort) -> Mask:
-        """The nodes that pass every filter but room."""
-        mask = self.eligible(cohort) & self.present
+    def allowed(self, cohort: Cohort, slots: Slots = EVERY) -> Mask:
+        """Whether nodes pass every filter but room."""
+        mask: Mask = self.eligible(cohort)[slots] & self.present[slots]
         for rule in self.rules(cohort):
-            mask &= rule.passes()
+            mask &= rule.passes(slots)
         return mask
 
     def fitting(self, cohort: Cohort) -> Mask:
@@ -122,8 +122,7 @@ class Scheduler:
 
     def accepts(self, cohort: Cohort, slot: int) -> bool:
         """`fitting`, for one node."""
-        passes = self.eligible(cohort)[slot] and self.present[slot] and self.roomy(cohort, self.free[:, slot, None])[0]
-        return bool(passes) and all(rule.passes(slot) for rule in self.rules(cohort))
+        return bool(self.roomy(cohort, self.free[:, slot, None])[0] and self.allowed(cohort, slot))
 
     def obstacle(self, cohort: Cohort, among: Mask) -> str | None:
         """The filter that turns down the last of these nodes: where the pod belongs, then room, then the rest."""
