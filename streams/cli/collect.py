@@ -58,7 +58,7 @@ def collect(
             for number in (signal.SIGTERM, signal.SIGINT):
                 asyncio.get_running_loop().add_signal_handler(number, task.cancel)
         collector = Collector(Api(kubeconfig, context), destination, cluster, namespace or [], further)
-        objects, samples = await collector.once()
+        objects, samples = await collector.once(patient=not once)
         print(f"Collected {counted(objects, 'object')} and {counted(samples, 'sample')}.", file=sys.stderr)
         if not once:
             print("Following the cluster until stopped.", file=sys.stderr)

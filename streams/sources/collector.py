@@ -25,6 +25,7 @@ _RULES_AND_OWNERS = {
 _PODS = Resource("v1", "pods")
 _MACHINES = (Resource("v1", "persistentvolumes"), Resource("v1", "nodes"))
 _USAGE = Resource("metrics.k8s.io/v1beta1", "pods")
+_PAUSE_SECONDS = 2
 # What waits out an outage of the destination: about 200 MB.
 _WAITING_SAMPLES = 2_000_000
 
@@ -46,8 +47,11 @@ class Collector:
         self._waiting: asyncio.Queue[Samples] = asyncio.Queue()
         self._waiting_samples = 0
 
-    async def once(self) -> tuple[int, int]:
-        """Sends every object and one reading of usage. Returns how many objects and samples that was."""
+    async def once(self, patient: bool) -> tuple[int, int]:
+        """Sends every object and one reading of usage. Returns how many objects and samples that was.
+
+        A `patient` one waits for an API server that goes away after its first answer.
+        """
         await self._api.sign_in()
         identity = await self._identity()
         for resource in self._resources:
@@ -56,16 +60,7 @@ class Collector:
             self._followers[source] = Follower(self._api, self._destination, resource, envelope)
         await self._recall()
         for follower in self._followers.values():
-            try:
-                await follower.relist()
-            except ApiError as error:
-                if error.status not in LACKING:
-                    raise
-                if follower.resource._replace(namespace="") == _PODS:
-                    raise SourceError(
-                        f"may not list {follower.resource}; grant deploy/rbac.yaml, or give --namespace"
-                    ) from None
-                follower.report(error)
+            await _first_listing(follower, patient)
         usage = await self._usage()
         for samples in usage:
             await self._write(samples)
@@ -129,3 +124,19 @@ class Collector:
 
     async def _write(self, samples: Samples) -> None:
         await self._destination.write(list(sample_messages(self._cluster, samples)))
+
+
+async def _first_listing(follower: Follower, patient: bool) -> None:
+    while True:
+        try:
+            return await follower.relist()
+        except ApiError as error:
+            if error.status not in LACKING and not patient:
+                raise
+            if error.status in LACKING and follower.resource._replace(namespace="") == _PODS:
+                problem = f"may not list {follower.resource}; grant deploy/rbac.yaml, or give --namespace"
+                raise SourceError(problem) from None
+            follower.report(error)
+            if error.status in LACKING:
+                return None
+            await asyncio.sleep(_PAUSE_SECONDS)

@@ -101,8 +101,8 @@ def in_file(path):
     return [message for _, message in files.messages(str(path))]
 
 
-def once(kubeconfig, path, namespaces=()):
-    return asyncio.run(Collector(Api(kubeconfig, None), FileDestination(str(path)), None, namespaces, []).once())
+def once(kubeconfig, path, namespaces=(), patient=False):
+    return asyncio.run(Collector(Api(kubeconfig, None), FileDestination(str(path)), None, namespaces, []).once(patient))
 
 
 def test_it_follows_across_restarts_of_itself_the_api_server_and_the_broker(plane, tmp_path):
@@ -137,6 +137,7 @@ def test_it_follows_across_restarts_of_itself_the_api_server_and_the_broker(plan
         plane.delete(*b)
         collector = start()
         shows(["Pod/c-0"], ["Pod/b-0", "Deployment/b"])
+        until(lambda: log.read_text().count("Following") == 2, what="the first listings")
         assert "forbidden" not in log.read_text()  # later it may be, while a starting server loads its roles
 
         # No watch can tell of a deletion from before the server's start: it answers 410 Gone.
@@ -192,14 +193,14 @@ def test_a_snapshot_in_a_file_gives_advice_and_a_second_one_shows_deletions(plan
     assert {"cart", "tool"} <= names and "brief" not in names
 
 
-def test_a_listing_that_breaks_off_sends_nothing(plane, tmp_path, monkeypatch):
-    pages = Api.pages
+def test_a_listing_that_breaks_off_sends_nothing_and_a_follower_tries_again(plane, tmp_path, monkeypatch):
+    pages, failures = Api.pages, [410, 0]
 
     async def first_of_pods(self, path, query):
         async for page in pages(self, path, query):
             yield page
-            if path == "/api/v1/pods":
-                raise kubernetes_api.ApiError("expired", 410)
+            if path == "/api/v1/pods" and failures:
+                raise kubernetes_api.ApiError("expired", failures.pop())
 
     once(plane.kubeconfig(), path := tmp_path / "cluster.jsonl")
     before = in_file(path)
@@ -208,6 +209,8 @@ def test_a_listing_that_breaks_off_sends_nothing(plane, tmp_path, monkeypatch):
     with pytest.raises(SourceError, match="expired"):
         once(plane.kubeconfig(), path)
     assert not [message for message in in_file(path)[len(before) :] if message["source"].endswith(("pods", "nodes"))]
+    once(plane.kubeconfig(), again := tmp_path / "again.jsonl", patient=True)
+    assert not failures and believed(in_file(again))[0] == believed(before)[0]
 
 
 def test_another_clusters_objects_under_the_same_name_are_not_deleted(plane, tmp_path):
