@@ -12,10 +12,10 @@ from streams.sizing.roster import Roster
 from streams.sizing.usage import Usage
 from streams.units import HOUR
 from streams.windows.history import History
-from streams.windows.hour import Mask
 from streams.windows.numbering import grown
 from streams.windows.readings import LEAD_MINUTES
 from streams.windows.samples import Floats
+from streams.windows.sums import Mask
 
 # A reading this far above the known peak does not wait for the next heartbeat.
 _NEW_PEAK = 1.05

@@ -11,7 +11,7 @@ from streams.sizing.outlook import Demand
 from streams.sizing.usage import SLOTS_PER_HOUR, Usage
 from streams.sizing.weeks import Week
 from streams.units import HOUR
-from streams.windows.hour import Grid
+from streams.windows.sums import Grid
 
 _STEP_HOURS = 2
 # Points have three significant digits, so that a large cluster's millions of them can share these few objects.

@@ -6,8 +6,8 @@ import numpy as np
 
 from streams.sizing.forecast import SLOTS_PER_WEEK
 from streams.sizing.usage import SLOTS_PER_DAY, SLOTS_PER_HOUR
-from streams.windows.hour import Grid
 from streams.windows.samples import Floats, Indices
+from streams.windows.sums import Grid
 
 Level = Literal["steady", "cyclic", "drifting", "unpredictable"]
 WEEK_HOURS = 168

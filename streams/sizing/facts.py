@@ -8,8 +8,8 @@ from streams.sizing.levels import medians
 from streams.sizing.planes import Plane
 from streams.sizing.usage import SLOT_SECONDS, SLOTS_PER_HOUR, Usage
 from streams.units import DAY, HOUR, MINUTE
-from streams.windows.hour import Mask
 from streams.windows.samples import Floats, Indices
+from streams.windows.sums import Mask
 
 _WEEK_HOURS = 168
 

@@ -6,11 +6,10 @@ Grids are [workload, slot]. A `level` grid has its gaps filled with the reading 
 from typing import NamedTuple
 
 import numpy as np
-from numpy.lib.stride_tricks import as_strided
 
 from streams.sizing.usage import SLOTS_PER_DAY, SLOTS_PER_HOUR
-from streams.windows.hour import Grid
 from streams.windows.samples import Floats, Indices
+from streams.windows.sums import Grid
 
 SLOTS_PER_WEEK = 7 * SLOTS_PER_DAY
 RATED_SLOTS = 6 * SLOTS_PER_DAY
@@ -26,7 +25,10 @@ UNRATED = np.arange(FORECASTS) == _HOUR_PEAK
 _SHARPNESS = 10
 # What happened once may repeat only up to this many times the runner-up.
 _ONE_OFF = np.float32(1.25)
-_DAYS, _CYCLES = np.arange(1, 8), np.arange(1, 5)
+# The repeats that are looked at: seven days, then four of the workload's own cycles.
+_DAYS = 7
+_DAY_LAGS = SLOTS_PER_DAY * np.array([1, 2, 3, 4, 5, 6, 7, 0, 0, 0, 0])[:, None]
+_CYCLE_LAGS = np.array([0, 0, 0, 0, 0, 0, 0, 1, 2, 3, 4])[:, None]
 _NEIGHBOURS = np.array([-1, 0, 1])[:, None, None]
 
 
@@ -48,9 +50,9 @@ def filled(usage: Grid, before: Grid) -> Grid:
 
 
 def windows(grid: Grid, length: int) -> Grid:
-    """A view [workload, start, length]. numpy's sliding_window_view costs more than the work done on it."""
+    """A view [workload, start, length] of a contiguous grid. numpy's helpers for this cost more than the work on it."""
     shape = (len(grid), grid.shape[1] - length + 1, length)
-    return as_strided(grid, shape, (*grid.strides, grid.strides[1]), writeable=False)
+    return np.ndarray(shape, grid.dtype, grid, strides=(*grid.strides, grid.itemsize))
 
 
 def forecasts(level: Grid, rows: Indices, cycle: Indices, lead: Indices, start: int, end: int) -> Grid:
@@ -64,12 +66,11 @@ def forecasts(level: Grid, rows: Indices, cycle: Indices, lead: Indices, start: 
     found = [last, recent[-3:].max(axis=0), hour.max(axis=0), recent.max(axis=0), last + swing, last + climb]
 
     cycle = cycle * -(-(lead + 2) // cycle)  # a repeat that is due sooner has not been seen yet
-    days = np.broadcast_to(SLOTS_PER_DAY * _DAYS[:, None], (len(_DAYS), len(rows)))
-    lags = np.concatenate([days, cycle * _CYCLES[:, None]])
+    lags = _DAY_LAGS + cycle * _CYCLE_LAGS
     past = windows(level, end - start)[rows, start + 1 + lead - lags + _NEIGHBOURS]  # [neighbour, repeat, row, slot]
-    week = past[:, len(_DAYS) - 1].max(axis=0)
+    week = past[:, _DAYS - 1].max(axis=0)
     np.copyto(past, last, where=past == UNBORN)
-    found += _repeats(past[:, : len(_DAYS)], last, mean) + _repeats(past[:, len(_DAYS) :], last, mean)
+    found += _repeats(past[:, :_DAYS], last, mean) + _repeats(past[:, _DAYS:], last, mean)
     return np.array([*found, np.where(week == UNBORN, found[_HOUR_PEAK], week), np.zeros_like(last), mean])
 
 

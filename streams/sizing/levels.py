@@ -3,8 +3,8 @@
 import numpy as np
 
 from streams.sizing.usage import SLOTS_PER_DAY
-from streams.windows.hour import Grid
 from streams.windows.samples import Floats
+from streams.windows.sums import Grid
 
 
 class Distribution:

@@ -11,9 +11,9 @@ from streams.sizing.levels import Distribution
 from streams.sizing.planes import Groups
 from streams.sizing.rules import Headroom
 from streams.sizing.usage import FIT_HOURS, FIT_SLOTS, SLOTS_PER_DAY, SLOTS_PER_HOUR, Usage
-from streams.windows.hour import Grid, Table
 from streams.windows.numbering import grown
 from streams.windows.samples import Floats, Indices
+from streams.windows.sums import Grid, Table
 
 MAX_LEAD_SLOTS = 6
 # A model may serve two hours past its period, so that a large cluster's fits can be spread out.

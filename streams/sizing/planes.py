@@ -3,9 +3,9 @@
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from streams.windows.hour import Grid, Mask
 from streams.windows.numbering import grown
 from streams.windows.samples import Indices
+from streams.windows.sums import Grid, Mask
 
 _SPARE_HOURS = 12
 

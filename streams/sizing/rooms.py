@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import msgspec
 
 from streams.cluster import quantities
-from streams.cluster.nodes import Node
+from streams.cluster.nodes import Node, tolerates
 from streams.cluster.pods import Pod, PodSpec
 from streams.cluster.snapshot import Snapshot, WorkloadKey
 
@@ -72,13 +72,5 @@ def _admits(node: Node, spec: PodSpec) -> bool:
     return (
         spec.node_selector.items() <= labels.items()
         and (not terms or any(all(need.matches(labels) for need in term.match_expressions) for term in terms))
-        and all(
-            any(
-                given.key in ("", taint.key)
-                and given.effect in ("", taint.effect)
-                and (given.operator == "Exists" or given.value == taint.value)
-                for given in spec.tolerations
-            )
-            for taint in taints
-        )
+        and all(tolerates(spec.tolerations, taint) for taint in taints)
     )

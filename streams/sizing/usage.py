@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 from streams.sizing.planes import Plane
 from streams.units import DAY, HOUR, MINUTE
 from streams.windows.history import History
-from streams.windows.hour import Grid, Hour, Mask, SeriesMinutes
+from streams.windows.hour import Hour
 from streams.windows.samples import Floats, Indices
+from streams.windows.sums import Grid, Mask, SeriesMinutes
 
 SLOT_SECONDS = 5 * MINUTE
 SLOTS_PER_HOUR = HOUR // SLOT_SECONDS

@@ -9,8 +9,8 @@ from streams.sizing import cycles
 from streams.sizing.levels import Distribution
 from streams.sizing.usage import SLOT_SECONDS
 from streams.units import MINUTE
-from streams.windows.hour import Grid
 from streams.windows.samples import Floats, Indices
+from streams.windows.sums import Grid
 
 
 class Week(NamedTuple):
