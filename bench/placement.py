@@ -14,7 +14,7 @@ from streams.placement.advisor import Placement
 from streams.prices.book import PriceBook
 from streams.savings.advisor import Savings
 from streams.settings import Settings
-from tests.builders import START, at
+from tests.builders import START
 from tests.harness import fed
 from tests.placement.scenes import GROUPS, app, pending, random_cluster
 
@@ -66,7 +66,7 @@ def sweeps(share):
     engine.advise(settled=True)  # so that no heartbeat is due
     for name, seconds in (("first plan", 0), ("sweep with churn", 5), ("pending pod", 10), ("next minute's plan", 60)):
         news = [cluster.pending(START + seconds)] if name == "pending pod" else cluster.churn(START + seconds, 100)
-        view = fed(at(START + seconds, *news), engine).view(settled=False)
+        view = fed([news], engine).view(settled=False)
         sections, spent = timed(placement.advise, view)
         print(f"{len(view.snapshot.nodes):,} nodes, {name}: {spent:.2f} CPU s")
     _, spent = timed(Savings(settings.evictions, (), PriceBook(settings.prices)).advise, view, sections)

@@ -15,7 +15,9 @@ def explain(
     """The emptiest of the nodes that are at most half full, or whose pods a rule keeps out of free room."""
     scheduler, receiving = cluster.scheduler, set(drains.moves.values())
     homes, others = candidates.homes.copy(), cluster.hosts_where([host.ready for host in cluster.hosts])
-    homes[drains.nodes] = others[drains.nodes] = False
+    # An idle node still counts, though it goes: why it took no pod is what a reader will ask.
+    emptied = [slot for slot in drains.nodes if candidates.movers[slot]]
+    homes[emptied] = others[emptied] = False
     used, room = scheduler.size - scheduler.free, scheduler.free.clip(0) * others
     for pod, slot in drains.moves.items():
         used[:, slot] -= scheduler.requests[pod.cohort]
@@ -26,14 +28,16 @@ def explain(
         pods, underused = candidates.movers[slot], fullness[slot] <= _UNDERUSED
         load = sum((scheduler.requests[pod.cohort] for pod in pods), 0 * spare)
         roomy = slot not in receiving and bool((load <= spare - room[:, slot]).all())
-        if not (underused or roomy) or (others.sum() == others[slot] and slot not in candidates.blocks):
+        if not (underused or roomy):
             continue
         bill = allowance.bill(slot, pods)
         del bill[NODES]
         block = candidates.blocks.get(slot) or allowance.refusal(bill, pods)
         if not block or block.rule == "last-node":
             untried = slot in receiving or not allowance.left[NODES]
-            block = None if untried else _obstacle(cluster, slot, pods, homes, others) or block
+            block = (
+                None if untried else _obstacle(cluster, slot, pods, homes, others) or (None if drains.nodes else block)
+            )
         elif not roomy:
             block = block._replace(crowded=True)
         if block and len(found) < most and (underused or block.rule != "no-room"):

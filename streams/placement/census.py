@@ -28,7 +28,7 @@ class Host(NamedTuple):
     young: bool
     """It may still be starting."""
     added: bool
-    """It is young, and came while the cluster was being watched: somebody has just asked for it."""
+    """It is young, and joined the others while they were being watched: somebody has just asked for it."""
 
 
 @dataclass(frozen=True)
@@ -123,14 +123,14 @@ class Registrar:
         )
 
     def _hosts(self, view: View) -> list[Host]:
-        hosts = []
-        for life in view.snapshot.lives(Node):
-            if life.alive:
-                node, condition = life.object, life.object.status.condition("Ready")
-                ready = condition.status == "True" if condition else bool(node.status.allocatable)
-                young = self._before(life.start + STARTUP_SECONDS, view.now)
-                node = replace(node, status=replace(node.status, conditions=()))
-                hosts.append(Host(node, ready, young, young and life.start > view.since))
+        hosts, lives = [], [life for life in view.snapshot.lives(Node) if life.alive]
+        watched_from = max(view.since, min((life.start for life in lives), default=0))
+        for life in lives:
+            node, condition = life.object, life.object.status.condition("Ready")
+            ready = condition.status == "True" if condition else bool(node.status.allocatable)
+            young = self._before(life.start + STARTUP_SECONDS, view.now)
+            added = young and life.start > watched_from and node.metadata.creation_timestamp is not None
+            hosts.append(Host(replace(node, status=replace(node.status, conditions=())), ready, young, added))
         return hosts
 
     def _daemons(self, snapshot: Snapshot, cohorts: list[Cohort]) -> list[Cohort]:

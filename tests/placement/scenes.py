@@ -113,12 +113,13 @@ def rules(messages):
     return {name: message["blocked_by"]["rule"] for name, message in messages.items() if message["blocked_by"]}
 
 
-def model(objects):
+def model(objects, groups=()):
     """The scheduler model of some objects."""
     run = replay(objects)
     (engine,) = run.engines.values()
     engine.add(run.recording.batches[0])
-    return Cluster(Registrar().census(engine.view()), (), PriceBook(Settings().prices))
+    settings = Settings(node_groups=groups)
+    return Cluster(Registrar().census(engine.view()), settings.node_groups, PriceBook(settings.prices))
 
 
 def followed(objects, messages, groups, serial):

@@ -82,6 +82,19 @@ def test_a_pod_without_a_destination_blocks_its_node_by_name(destination, spec, 
     assert messages["n1"]["pods"] == []
 
 
+def test_an_idle_tainted_node_goes_and_is_still_named():
+    messages = evictions([node("idle", taints=[taint()]), node("n1"), *app("web", ["n1"], "3")])
+    assert (drained(messages), rules(messages)) == (["idle"], {"n1": "taint"})
+
+
+def test_nodes_that_are_merely_reported_late_are_not_new():
+    nodes = [node("n1"), node("n2")]
+    for each in nodes:
+        del each["metadata"]["creationTimestamp"]
+    events = [*at(START, nodes[0], *app("web", ["n1"])), *at(START + HOUR, nodes[1])]
+    assert drained(evictions(events)) == ["n2"]
+
+
 def test_a_tainted_node_that_the_pod_never_selects_is_not_blamed():
     objects = [*home(taints=[taint()]), *home("full", "9", labels={"pool": "a"}), node("n1", labels={"pool": "a"})]
     assert rules(evictions(objects + app("web", ["n1"], nodeSelector={"pool": "a"})))["n1"] == "no-room"
