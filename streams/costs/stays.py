@@ -51,9 +51,12 @@ def _bound_at(pod: Pod, default: float) -> float:
 
 
 def _finished_at(pod: Pod, default: float) -> float:
+    """An evicted or lost container has no finish time, and then those of the others say nothing of the pod's."""
     statuses = pod.status.container_statuses + pod.status.init_container_statuses
     runs = [status.state.terminated for status in statuses if status.state and status.state.terminated]
-    return max((run.finished_at.timestamp() for run in runs if run.finished_at), default=default)
+    times = [run.finished_at.timestamp() for run in runs if run.finished_at]
+    complete = len(times) >= max(len(statuses), len(pod.spec.containers + pod.spec.init_containers))
+    return max(times if times and complete else [*times, default])
 
 
 def _stays(start: float, end: float, pod: Pod, account: Account) -> list[Stay]:

@@ -179,3 +179,12 @@ def test_every_node_of_a_real_dump_has_a_cost(dump):
     assert all(0.02 < each["per_hour"] < 0.3 for each in found.values())
     if dump in ("kurl_2022", "gke_2021_apps"):
         assert {each["estimated"] for each in found.values()} == {dump == "kurl_2022"}
+
+
+@pytest.mark.parametrize("state", [{"terminated": {"reason": "ContainerStatusUnknown"}}, {"running": {}}, None])
+def test_an_evicted_pod_pays_until_then_though_its_init_container_finished_long_before(state):
+    running = pod("a", created=START, spec={"initContainers": [container("init")]})
+    done = [{"name": "init", "state": {"terminated": {"finishedAt": stamp(START + MINUTE)}}}]
+    status = {"phase": "Failed", "reason": "Evicted", "initContainerStatuses": done}
+    evicted = running | {"status": status | {"containerStatuses": [{"name": "app", "state": state}] if state else []}}
+    assert amounts(at(START, NODE, running) + at(START + HOUR / 2, evicted) + clock(1))[A] == approx(0.55)
