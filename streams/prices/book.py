@@ -65,7 +65,7 @@ class PriceBook:
         if machine.type in settings.instance_types:
             own = Price(settings.instance_types[machine.type], "your instance type price", False)
             return self._as_spot(own, machine) if machine.spot else own
-        if hardware := self._hardware(node):
+        if not machine.virtual and (hardware := self._hardware(node)):
             guess = bool(machine.size.gpus) and hardware.gpu_per_hour is None
             return Price(self._rates(hardware).price(machine.size), "your unit prices", guess)
         return None
@@ -79,6 +79,8 @@ class PriceBook:
         return Rates(hardware.core_per_hour, hardware.gib_per_hour, gpu)
 
     def _built_in(self, node: Node, machine: Machine) -> Price:
+        if machine.virtual:
+            return Price(0, "no price, since a virtual node's pods are billed elsewhere", True)
         listed = lists.on_demand(self._families, machine)
         modelled = gce.knows(machine.type) or gce.is_custom(machine.type)
         on_gce = modelled or (machines.family(machine.type).startswith("GCP/") and (listed or gce.runs(node, machine)))

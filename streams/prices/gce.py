@@ -106,8 +106,12 @@ def attachments(node: Node, machine: Machine) -> Price:
     price = Price(monthly / HOURS_PER_MONTH, SOURCE, disk_type not in disks)
     if _series(machine.type) in _WITH_GPUS:
         return price
-    gpu = table().gpus.get(labels.get(_LABEL + "gke-accelerator", ""))
-    return price.plus(Price(machine.size.gpus * (gpu[machine.spot] if gpu else table().unknown_gpu), SOURCE, not gpu))
+    model = labels.get(_LABEL + "gke-accelerator", "")
+    rates = table().gpus.get(model)
+    # A GPU is billed before its driver reports it, and if that fails.
+    gpus = machine.size.gpus or bool(model)
+    guess = not (rates and machine.size.gpus and machine.region == _REGION)
+    return price.plus(Price(gpus * (rates[machine.spot] if rates else table().unknown_gpu), SOURCE, guess))
 
 
 def _boot_disk_gib(storage_gib: float) -> int:

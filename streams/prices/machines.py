@@ -63,6 +63,8 @@ class Machine(NamedTuple):
     """By the provider id: empty without one, and as written for a cloud that has no built-in prices."""
     region: str
     spot: bool
+    virtual: bool
+    """It stands for a container service, and its capacity, often 10,000 cores, is a quota."""
     size: Size
     """With physical GPUs."""
 
@@ -75,6 +77,7 @@ class Machine(NamedTuple):
             _CLOUDS.get(provider, provider),
             node.label(REGION) or re.sub(r"-?[a-z]$|(?<=[a-z\d])-\d$", "", node.label(ZONE)),
             any(labels.get(key, "").lower() == value for key, value in _SPOT_LABELS.items()),
+            labels.get("type") == "virtual-kubelet",
             size._replace(gpus=size.gpus / (whole_number(node.label(_SHARES_PER_GPU)) or 1)),
         )
 

@@ -24,7 +24,7 @@ class Hardware(Options):
 
 class PriceSettings(Options):
     nodes: dict[str, Money] = {}
-    """The whole price per hour by node name, ahead of all else. A name may have `*` in it; the longest match wins."""
+    """The whole price per hour by node name, unless its group has one. `*` is a wildcard; the longest match wins."""
     instance_types: dict[str, Money] = {}
     """The whole on-demand price per hour by instance type."""
     spot_instance_types: dict[str, Money] = {}

@@ -6,6 +6,7 @@ from tests.prices.nodes import GKE, SPOT, book, node
 
 DISK = 100 * 0.10 / 730
 M5 = node("m5.large", 2, 7.5, region="us-east-1")
+T4 = {GKE + "gke-accelerator": "nvidia-tesla-t4"}
 OWN = [{"core_per_hour": 0.01, "gib_per_hour": 0.001}]
 
 
@@ -18,7 +19,7 @@ OWN = [{"core_per_hour": 0.01, "gib_per_hour": 0.001}]
         (node("standard_d4s_v5", 4, 15.6, region="eastus"), 0.192, "Azure list price"),
         (node("e2-medium", 2, 3.8), 0.0335 + DISK, "GCP list price"),
         (node("a3-highgpu-8g", 208, 1800, gpus=8), 88.49 + DISK, "GCP list price"),
-        (node("n1-standard-8", labels={GKE + "gke-accelerator": "nvidia-tesla-t4"}, gpus=2), 1.08 + DISK, "GCP list"),
+        (node("n1-standard-8", labels=T4, gpus=2), 1.08 + DISK, "GCP list"),
         (node("n2-custom-8-30720"), 8 * 0.033174 + 30 * 0.004446 + DISK, "GCE price model"),
     ],
 )
@@ -39,6 +40,8 @@ def test_a_known_type_has_its_list_price_whatever_size_it_reports(item, per_hour
         (node("q9-standard-8", provider="gce://p/z/n"), 8 * 0.033174 + 30 * 0.004446 + DISK, "GCE price model"),
         (node("", gpus=1), 8 * 0.031611 + 30 * 0.004237 + 0.95, "generic rates"),
         (node("k3s"), 0.38, "generic rates"),
+        (node("n1-standard-8", labels=T4), 0.73 + DISK, "GCP list price"),
+        (node("n1-standard-8", labels=T4, region="us-east1", gpus=1), 0.73 + DISK, "GCP list price in us-east1"),
     ],
 )
 def test_a_guess_says_that_it_is_one(item, per_hour, source):
@@ -116,3 +119,10 @@ def test_a_price_is_split_by_scaling_the_base_rates():
 def test_dear_gpus_bear_their_own_price():
     cpu, memory, gpu = book().shares(node("p5.48xlarge", 192, 2048, gpus=8), 55.04)
     assert (cpu, cpu + memory + gpu) == approx((192 * 0.031611, 55.04))
+
+
+def test_a_virtual_node_is_not_priced_by_its_quota():
+    virtual = node("", 10_000, 4096, labels={"type": "virtual-kubelet"}, gpus=100)
+    for prices in (book(), book(hardware=OWN)):
+        assert prices.node(virtual)[::2] == (0, True)
+    assert book(nodes={"*": 2}).node(virtual).per_hour == 2
