@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from streams.alerts import jumps
 from streams.alerts.finding import Finding, about
 from streams.alerts.settings import CostJumpRule
+from streams.cluster.nodes import Node
 from streams.cluster.snapshot import Snapshot, WorkloadKey
 from streams.costs import statement
 from streams.costs.statement import Statement, Totals
@@ -50,6 +51,7 @@ class CostJumps:
         self._names: Numbering[str] = Numbering()
         self._hours: dict[int, _Hour] = {}
         self._hour = 0
+        self._watched_from = math.inf
         self._complete = False
         self._snapshot: Snapshot | None = None
         self._jumps: list[tuple[WorkloadKey | None, Finding]] = []
@@ -64,6 +66,9 @@ class CostJumps:
                 period = section.period
                 if period.hour >= first and period.end - period.start == HOUR:
                     self._hours[period.hour], changed = self._noted(section), True
+        if changed or view.objects_changed_from < self._watched_from:
+            earlier, self._watched_from = self._watched_from, _first_node_sighting(view.snapshot)
+            changed |= earlier != self._watched_from
         if changed:
             self._hour, self._snapshot = hour, None
             self._hours = {number: bills for number, bills in self._hours.items() if number >= first}
@@ -90,7 +95,9 @@ class CostJumps:
         costs = np.zeros((jumps.HOURS, len(self._names.keys)))
         used = np.zeros(costs.shape[1], bool)
         for number, bills in self._hours.items():
-            costs[number - self._hour, bills.subjects], used[bills.subjects] = bills.table[:, 0], True
+            used[bills.subjects] = True
+            if number * HOUR >= self._watched_from:
+                costs[number - self._hour, bills.subjects] = bills.table[:, 0]
         self._names.keep(np.flatnonzero(used).tolist())
         return np.where(costs > 0, costs, np.nan)
 
@@ -111,8 +118,12 @@ class CostJumps:
                 yield key, self._finding(about(key), name, now.amount, jump, _cause(now, before, "pod"))
 
     def _bills(self, subject: int, costs: Floats, usual: float) -> tuple[_Bill, _Bill, int]:
-        """That of the last hour, that of the most usual earlier day, and how many days ago this was."""
-        day = int(np.nanargmin(np.abs(costs[-25::-24, subject][: jumps.DAYS] - usual))) + 1
+        """That of the last hour, that of the most usual earlier day, and how many days ago this was.
+
+        A median can lie midway to a day that already has the jump, so that day is the dearest one not above it.
+        """
+        earlier = costs[-25::-24, subject][: jumps.DAYS]
+        day = int(np.argmax(np.where(earlier <= usual, earlier, 0))) + 1
         hours = (self._hours[self._hour - 1], self._hours[self._hour - 1 - 24 * day])
         now, before = (_Bill(*hour.table[hour.subjects == subject][0].tolist()) for hour in hours)
         return now, before, day
@@ -125,13 +136,19 @@ class CostJumps:
         return f", mostly for {named}" if top else ""
 
     def _finding(self, subject: dict[str, str], name: str, cost: float, jump: jumps.Jump, cause: str) -> Finding:
+        lasted = "at least " * (jump.hours == jumps.SPAN_HOURS) + counted(jump.hours, "hour")
         reason = (
             f"{name} costs {money_text(cost, self._currency)} an hour against a usual "
-            f"{money_text(jump.usual, self._currency)}, and has been high for {counted(jump.hours, 'hour')}: {cause}; "
+            f"{money_text(jump.usual, self._currency)}, and has been high for {lasted}: {cause}; "
             "undo that change unless it was meant."
         )
         values = {"per_hour": round(cost, 6), "usual_per_hour": round(jump.usual, 6)}
         return Finding("cost_jump", subject, self._rule.level(jump.urgent), reason, values)
+
+
+def _first_node_sighting(snapshot: Snapshot) -> float:
+    """Backfilled hours before it are billed for the nodes and pods that survived, so they look too cheap."""
+    return min((version.first for life in snapshot.lives(Node) for version in life.versions), default=math.inf)
 
 
 def _cause(now: _Bill, before: _Bill, unit: str) -> str:

@@ -16,8 +16,8 @@ _LEAST_DAYS = 2
 # A cost that the earlier days came this near to, give or take an hour, is no news.
 _ABOVE_HIGHEST = 1.1
 # A jump is followed back this far. By then the earlier days have the new cost too.
-_SPAN_HOURS = 47
-HOURS = DAYS * 24 + _SPAN_HOURS + 1
+SPAN_HOURS = 47
+HOURS = DAYS * 24 + SPAN_HOURS + 1
 """The length of a grid."""
 
 
@@ -36,13 +36,13 @@ def find(costs: Floats, ratio: float, rule: CostJumpRule) -> list[Jump]:
     subjects = np.flatnonzero(costs[-1] >= held_ratio * np.fmin.reduce(costs[ends - 1]))
     costs = costs[:, subjects]
     before, earlier, after = (
-        np.array([costs[end - _SPAN_HOURS + shift : end + shift] for end in ends]) for shift in (-1, 0, 1)
+        np.array([costs[end - SPAN_HOURS + shift : end + shift] for end in ends]) for shift in (-1, 0, 1)
     )
     days = np.isfinite(earlier).sum(axis=0)
     peaks = np.sort(np.where(np.isfinite(earlier), np.fmax.reduce([before, earlier, after]), np.nan), axis=0)
     earlier.sort(axis=0)
     usual = np.where(days >= _LEAST_DAYS, (_nth(earlier, (days - 1) // 2) + _nth(earlier, days // 2)) / 2, np.nan)
-    recent = costs[-_SPAN_HOURS:]
+    recent = costs[-SPAN_HOURS:]
     raised = np.logical_and.accumulate((recent >= held_ratio * usual)[::-1])[::-1]
     high = raised & (recent >= ratio * usual)
     # One wild day must not blind the alert for a week, but only what no day has seen is urgent.

@@ -1,6 +1,7 @@
 """`pods_unschedulable` and `group_at_limit`: pods that a scale-up will not help."""
 
 from collections import defaultdict
+from typing import cast
 
 from streams.alerts.finding import Finding, about
 from streams.alerts.settings import AlertSettings, PendingRule
@@ -28,7 +29,7 @@ class Pending:
         if plan is not self._plan or view.snapshot is not self._snapshot:
             for name, lives in sighted(view.snapshot, self._snapshot, Pod).items():
                 self._waiting.pop(name[1:], None)
-                if lives and lives[-1].alive and not (lives[-1].object.spec.node_name or lives[-1].object.finished):
+                if lives and lives[-1].alive and _waits(lives[-1].object):
                     self._waiting[name[1:]] = _waiting_since(lives[-1])
             self._plan, self._snapshot = plan, view.snapshot
             self._due = self._work_out(plan, view.snapshot) if plan else []
@@ -39,23 +40,32 @@ class Pending:
             return []
         waiting = self._waiting
         stuck: defaultdict[WorkloadKey, list[Unschedulable]] = defaultdict(list)
+        limited: set[WorkloadKey] = set()
         for pod in plan.unschedulable:
-            if pod.rule != "group-limit" and (pod.namespace, pod.name) in waiting:
-                stuck[snapshot.owners[pod.namespace, pod.name]].append(pod)
+            if (key := (pod.namespace, pod.name)) not in waiting:
+                continue
+            if pod.rule == "group-limit":
+                limited.add(snapshot.owners[key])
+            else:
+                stuck[snapshot.owners[key]].append(pod)
         found: list[tuple[PendingRule, float, Finding]] = []
         rule: PendingRule = self._settings.pods_unschedulable
         for workload, pods in stuck.items():
             reason = (
-                f"No node or group can take {counted(len(pods), 'pod')} of {workload} ({pods[0].reason.rstrip('.')}); "
-                "change what the pods ask for, or add a node group that offers it."
+                f"No node takes {counted(len(pods), 'pod')} of {workload}, and no group is known to "
+                f"({pods[0].reason.rstrip('.')}); change what the pods ask for, or add a node group that offers it."
             )
             finding = Finding("pods_unschedulable", about(workload), rule.severity, reason, {"pods": len(pods)})
             if not snapshot.ignored(workload):
                 found.append((rule, min(waiting[pod.namespace, pod.name] for pod in pods), finding))
 
-        # A pod that fits nowhere says nothing of how long a limit has held others back.
+        # Other pods' waits say nothing of how long a limit has held these back. A long list may leave them all out.
         hopeless = {(pod.namespace, pod.name) for pods in stuck.values() for pod in pods}
-        held_since = [since for key, since in waiting.items() if key not in hopeless]
+        held_since = [
+            since
+            for key, since in waiting.items()
+            if key not in hopeless and (not limited or snapshot.owners[key] in limited)
+        ]
         rule = self._settings.group_at_limit
         for limit in plan.groups_at_limit if held_since else ():
             reason = (
@@ -68,7 +78,14 @@ class Pending:
         return [(since + rule.after_minutes * MINUTE, finding) for rule, since, finding in found if rule.enabled]
 
 
+def _waits(pod: Pod) -> bool:
+    return not (pod.spec.node_name or pod.spec.scheduling_gates or pod.finished)
+
+
 def _waiting_since(life: Life[Pod]) -> float:
+    """The condition is already false while a queue such as Kueue gates the pod, so its time can be far too early."""
     refused = life.object.status.condition("PodScheduled")
     time = refused.last_transition_time if refused else None
-    return min(time.timestamp(), life.last_seen) if time else life.start
+    since = min(time.timestamp(), life.last_seen) if time else life.start
+    ungated = [version.first for version in life.versions if not cast("Pod", version.object).spec.scheduling_gates]
+    return since if len(ungated) == len(life.versions) else max(since, min(ungated))

@@ -85,3 +85,17 @@ def test_a_plan_made_between_sweeps_is_not_missed():
     engine.add(replay(at(START + HOUR + 1, *pending(1, cpu="64"))).recording.batches[0])
     engine.plan()
     assert [alert.name for alert in engine.advise(settled=False)["alerts"].values()] == ["pods_unschedulable"]
+
+
+def test_a_limit_is_timed_by_the_pods_that_it_holds_back():
+    gates = {"schedulingGates": [{"name": "queue"}]}
+    others = [pod("gated", node=None, spec=gates), pod("unjudged", node=None) | {"status": {"phase": "Pending"}}]
+    events = at(START, *others, *pending(3, cpu="3")) + minutes(4, 5)
+    assert turns(events, "group_at_limit", node_groups=[GROUP]) == [(5, "critical", None)]
+
+
+def test_time_behind_a_scheduling_gate_is_no_wait():
+    pods = pending(3, cpu="3")
+    gated = [each | {"spec": each["spec"] | {"schedulingGates": [{"name": "queue"}]}} for each in pods]
+    events = at(START, *gated) + at(START + HOUR, *pods) + minutes(64, 65)
+    assert turns(events, "group_at_limit", node_groups=[GROUP]) == [(65, "critical", None)]

@@ -56,3 +56,18 @@ def test_a_nightly_job_a_short_burst_and_a_new_workload_are_no_jumps():
 def test_a_lasting_jump_becomes_the_usual_cost():
     events = BEFORE + at(JUMP, *MORE)
     assert [len(firing(events + clock(24 * days), "cost_jump", prices=PRICES)) for days in (4, 8)] == [1, 0]
+
+
+def test_the_cause_stays_right_while_a_jump_becomes_usual():
+    events = BEFORE + at(JUMP, *deployment("cart", 8, created=JUMP)[3:])
+    (alert,) = firing(events + clock(24 * 6 + 3), "cost_jump", prices=PRICES)
+    assert "for at least 47 hours: it runs 8 pods in place of 2" in alert["reason"]
+
+
+def test_backfilled_hours_are_no_usual_cost():
+    """The nodes and pods that the young ones replaced were never seen."""
+    samples = [usage("cart-0", 82 * 60, cpu=0.1, step=HOUR)]
+    survivors = [node("n1", cpu="32"), *deployment("cart", 2), node("n2", cpu="32", created=JUMP), *MORE]
+    events = samples + at(JUMP + 10 * HOUR, *survivors)
+    assert not firing(events, "cost_jump", prices=PRICES)
+    assert firing(events + BEFORE, "cost_jump", prices=PRICES)
