@@ -22,6 +22,7 @@ from streams.broker.following import Offsets
 from streams.broker.sending import Sender
 from streams.decoding import fields, rows
 from streams.decoding.batch import DEFAULT_CLUSTER, BadInputError, Batch, Fault, Origin
+from streams.decoding.checker import Names
 from streams.decoding.decoder import Decoded, Decoder
 from streams.logs import log
 from streams.units import MIB
@@ -33,6 +34,7 @@ REJECTIONS_PER_SECOND = 1
 # Each round costs a commit, so a trickle is left to gather for this long.
 _ROUND_SECONDS = 0.25
 _SAMPLES_AT_ONCE = 400_000
+_NAMES_KEPT, _BAD_NAMES_KEPT = 1_000_000, 1000
 _SUMMARY_SECONDS = 10
 
 
@@ -65,7 +67,7 @@ class Intake:
         self._broker, self._sender, self._counts = broker, Sender(producer), counts
         self._partitions = counts[broker.topic(topics.BATCHES)]
         self._clusters = input_topics(broker)
-        self._rejections = _Rejections()
+        self._names, self._rejections = Names(), _Rejections()
 
     async def run(self) -> None:
         timing = {"session_timeout_ms": SESSION_SECONDS * 1000, "heartbeat_interval_ms": 1000, "fetch_max_wait_ms": 250}
@@ -91,13 +93,15 @@ class Intake:
             metrics.RECORDS.labels("expired").inc(lost)
 
     async def _forward(self, fetched: Mapping[TopicPartition, list[ConsumerRecord]]) -> None:
-        decoder, rejected = Decoder(), 0
+        if len(self._names.texts) > _NAMES_KEPT or len(self._names.bad_codes) > _BAD_NAMES_KEPT:
+            self._names = Names()
+        decoder, rejected = Decoder(self._names), 0
         for records in fetched.values():
             for start in range(0, len(records), rows.BLOCK_LINES):
                 self._decode(records[start : start + rows.BLOCK_LINES], decoder)
             if decoder.waiting_samples >= _SAMPLES_AT_ONCE:
                 rejected += await self._send(decoder.finish())
-                decoder = Decoder()
+                decoder = Decoder(self._names)
         rejected += await self._send(decoder.finish())
         await self._sender.delivered()
         metrics.RECORDS.labels("rejected").inc(rejected)

@@ -27,33 +27,41 @@ MIN_MEMORY_BYTES = 4096
 _NAME = rf"[^\s/\x00-\x1f\x7f-\x9f\ud800-\udfff]{{1,{fields.MAX_NAME_LENGTH}}}"
 _FORMS = dict(zip(Source._fields, (_NAME, _NAME, _NAME, f"({_NAME}/{_NAME})?"), strict=True))
 _SOURCE = re.compile(" ".join(_FORMS.values()))
-_LONGEST_SOURCE = len(Source._fields) * 2 * fields.MAX_NAME_LENGTH
 _PLAIN = {int, float, type(None)}
 _TEXT = {str, type(None)}
 _USUAL_SUFFIXES = {suffix: float(quantities.parse(f"1{suffix}")) for suffix in ("", "n", "u", "m", "Ki", "Mi", "Gi")}
 
 
-@functools.lru_cache(maxsize=2**19)
-def _is_source(name: str) -> bool:
-    return bool(_SOURCE.fullmatch(name))
-
-
 class Names:
-    """The distinct sources of some samples. Each is checked once."""
+    """The sources seen so far, each checked once. Decoders that follow one another can share this.
+
+    A source is known by its 64-bit hash, which Python keys at random: a dictionary of texts misses the processor's
+    cache three times a sample, and took 40% of a worker's time.
+    """
 
     def __init__(self) -> None:
         self.texts: list[str] = []
         self.bad_codes: list[int] = []
-        self._codes = coder()
+        self._hashes = np.array([np.iinfo(np.int64).max])
+        self._codes = np.array([-1], np.int32)
 
     def codes(self, parts: list[list[str]]) -> NDArray[np.int32]:
-        names = map(" ".join, zip(*parts, strict=True))
-        codes = _packed(list(map(self._codes.__getitem__, names)), "i")
-        if new := list(itertools.islice(reversed(self._codes), len(self._codes) - len(self.texts)))[::-1]:
-            check = _is_source if max(map(len, new)) < _LONGEST_SOURCE else _SOURCE.fullmatch
-            self.bad_codes += (len(self.texts) + np.flatnonzero(~np.fromiter(map(check, new), bool))).tolist()
-            self.texts += new
-        return codes
+        hashes = _packed(list(map(hash, zip(*parts, strict=True))), "q")
+        places = np.searchsorted(self._hashes, hashes)
+        if len(unknown := np.flatnonzero(self._hashes[places] != hashes)):
+            new, firsts = np.unique(hashes[unknown], return_index=True)
+            rows = unknown[firsts].tolist()
+            texts = list(map(" ".join, zip(*(map(column.__getitem__, rows) for column in parts), strict=True)))
+            codes = np.arange(len(self.texts), len(self.texts) + len(texts))
+            good = np.fromiter(map(_SOURCE.fullmatch, texts), bool)
+            self.bad_codes += codes[~good].tolist()
+            self.texts += [text if fits else "" for text, fits in zip(texts, good.tolist(), strict=True)]
+            self._hashes, self._codes = (
+                np.insert(self._hashes, places[rows], new),
+                np.insert(self._codes, places[rows], codes),
+            )
+            places = np.searchsorted(self._hashes, hashes)
+        return self._codes[places]
 
 
 class Checker:
@@ -128,7 +136,7 @@ class Checker:
         parts = [self._columns[field] for field in Source._fields]
         if parts[-1][0] is None and parts[-1].count(None) == len(parts[-1]):
             parts[-1] = [""] * len(parts[-1])
-        else:
+        elif None in parts[-1]:
             parts[-1] = ["" if workload is None else workload for workload in parts[-1]]
         try:
             codes = names.codes(parts)

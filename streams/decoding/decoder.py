@@ -11,6 +11,7 @@ import orjson
 from streams.cluster.inventory import Sighting
 from streams.decoding import fields, objects, otlp, pod_metrics, points, rows, samples, shapes
 from streams.decoding.batch import BadInputError, Batch, Fault, Origin
+from streams.decoding.checker import Names
 from streams.decoding.shapes import Shape
 
 _LINE_PROTOCOL = re.compile(rb"\w{1,200},\w{1,200}=")
@@ -33,8 +34,8 @@ class Decoded:
 
 
 class Decoder:
-    def __init__(self) -> None:
-        self._samples = samples.SampleColumns()
+    def __init__(self, names: Names | None = None) -> None:
+        self._samples = samples.SampleColumns(names)
         self._sightings: defaultdict[str, list[Sighting]] = defaultdict(list)
         self._faults: list[Fault] = []
         self._after_point = False

@@ -18,10 +18,10 @@ _ROWS_AT_ONCE = 2000
 class SampleColumns:
     """Rows from any number of messages and clusters."""
 
-    def __init__(self) -> None:
+    def __init__(self, names: Names | None = None) -> None:
         self.skipped = 0
         """Messages, and parts of them, that advice has no use for."""
-        self._names, self._clusters = Names(), coder()
+        self._names, self._clusters = names or Names(), coder()
         self._parts: list[tuple[Samples, NDArray[np.int32]]] = []
         """Checked rows, and the code of each one's cluster: -1 if it is refused."""
         self._faults: list[Fault] = []
@@ -100,7 +100,7 @@ class SampleColumns:
         clusters = np.concatenate([codes for _, codes in self._parts])
         for cluster, code in self._clusters.items():
             if (own := clusters == code).any():
-                yield cluster, samples if own.all() else samples[own]
+                yield cluster, samples[slice(None) if own.all() else own]
 
 
 def add(message: dict[str, Any], origin: Origin, columns: SampleColumns) -> None:

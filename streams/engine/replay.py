@@ -10,6 +10,7 @@ import numpy as np
 
 from streams.cluster.inventory import Sighting
 from streams.decoding.batch import Batch, Fault, Origin
+from streams.decoding.checker import Names
 from streams.decoding.decoder import Decoder
 from streams.decoding.objects import UNTIMED
 from streams.engine.engine import Engine
@@ -31,12 +32,12 @@ class Recording:
         self.skipped = 0
         self._samples: defaultdict[str, list[Samples]] = defaultdict(list)
         self._sightings: defaultdict[str, list[Sighting]] = defaultdict(list)
-        decoder = Decoder()
+        decoder = Decoder(names := Names())
         for origin, message in messages:
             decoder.add(message, origin)
             if decoder.waiting_samples >= _SAMPLES_AT_ONCE:
                 self._keep(decoder)
-                decoder = Decoder()
+                decoder = Decoder(names)
         self._keep(decoder)
         times = [part.time.min() for parts in self._samples.values() for part in parts]
         times += [seen.time for sightings in self._sightings.values() for seen in sightings]

@@ -76,9 +76,12 @@ class Samples:
 
     def __getitem__(self, which: slice | Indices | NDArray[np.bool_]) -> "Samples":
         """Some of the samples, with only the names that they use."""
-        used, codes = np.unique(self.codes[which], return_inverse=True)
+        codes, present = self.codes[which], np.zeros(len(self.names), bool)
+        present[codes] = True
+        used, renumbered = np.flatnonzero(present), np.empty(len(present), np.int32)
+        renumbered[used] = np.arange(len(used))
         names = list(map(self.names.__getitem__, used.tolist()))
         counts = None if self.counts is None else self.counts[which]
         return Samples(
-            names, codes.astype(np.int32), self.time[which], self.cpu_cores[which], self.memory_bytes[which], counts
+            names, renumbered[codes], self.time[which], self.cpu_cores[which], self.memory_bytes[which], counts
         )
