@@ -60,14 +60,16 @@ def costs(
         raise fail("--from must come before --to", USAGE)
     query, settings = Query(scope, label, cluster, start, end, every), settings_file.load(config)
     if files:
-        _print(_from_files(files, settings, query), query, csv)
+        _print(_from_files(files, settings, query), query, csv, label_known=True)
     elif broker:
-        _print(run_with_kafka(_from_topic(Broker(broker, prefix, settings.kafka), query)), query, csv)
+        _print(
+            run_with_kafka(_from_topic(Broker(broker, prefix, settings.kafka), query)), query, csv, label_known=False
+        )
     else:
         raise fail("give files to read, or --broker", USAGE)
 
 
-def _print(found: Iterable["Cost"], query: "Query", as_csv: bool) -> None:
+def _print(found: Iterable["Cost"], query: "Query", as_csv: bool, label_known: bool) -> None:
     from rich.console import Console
 
     from streams.cli import cost_sheets
@@ -82,7 +84,7 @@ def _print(found: Iterable["Cost"], query: "Query", as_csv: bool) -> None:
         return cost
 
     lines = rollup.roll_up(map(noted, filter(query.covers, found)), query)
-    if lines and query.label and "label" not in scopes:
+    if lines and query.label and not label_known and "label" not in scopes:
         raise fail(f"there are no totals for the label {query.label!r}; add it to the worker's `costs.labels`")
     if not lines:
         print(

@@ -105,3 +105,8 @@ def test_a_broker_gives_what_the_files_give(costs, service):
     assert kubetide("costs", *service.options, "--csv").stdout == costs("--csv").stdout
     unknown = kubetide("costs", *service.options, "--by", "label:team")
     assert unknown.returncode == 1 and "costs.labels" in unknown.stderr
+
+
+def test_a_cluster_with_no_pods_is_all_idle_under_any_label(costs):
+    done = costs("--by", "label:team", "--csv", events=at(START, NODE) + clock(1))
+    assert column(done) == approx({"(idle)": 5.6, "(overhead)": 0.4})
