@@ -24,7 +24,9 @@ _EVENNESS = 0.3
 _STILL_GOING = 0.6
 # Memory that has fallen to this share has been released, as by a restart.
 _RELEASED = 0.8
-_STALE_TICKS = 4
+_PEAK_TICKS = 4
+# The last reading stands this long, so that sparse samples and a short outage resolve no alert.
+_STALE_TICKS = 13
 
 
 class _Scale(NamedTuple):
@@ -87,7 +89,7 @@ def steady_growth(history: History, means: HourlyMeans, tick: int) -> Iterator[G
         np.copyto(now, recent, where=recent > 0)
     if not now.any():
         return
-    peak, hour = np.fmax.reduce(fine[-_STALE_TICKS:]), tick * TICK_SECONDS // HOUR
+    peak, hour = np.fmax(np.fmax.reduce(fine[-_PEAK_TICKS:]), now), tick * TICK_SECONDS // HOUR
     for scale in _BY_TICK:
         yield from _at_scale(scale, fine, now, peak, tick, TICK_SECONDS)
     coarse = _by_hour(history, means, hour)

@@ -81,3 +81,10 @@ def test_the_limit_is_the_pods_else_the_templates():
     leak = usage("cart-0", 120, memory=shaped((0, 400), (2, 800)), workload="Deployment/cart")
     assert firing([*at(START, CART[0]), leak], "memory_growth")[0]["values"]["limit_bytes"] == GIB
     assert not firing([*at(START, CART[0], *deployment("cart")[1:]), leak], "memory_growth")
+
+
+@pytest.mark.parametrize("step_minutes", [30, 60])
+def test_a_leak_holds_between_sparse_samples(step_minutes):
+    leak = usage("cart-0", 12 * 60, memory=shaped((0, 300), (20, 900)), step=step_minutes * MINUTE)
+    clock = usage("cart-1", 2 * 60, cpu=0.1, start=START + 10 * HOUR, step=5 * MINUTE)
+    assert [turn[1] for turn in turns([*at(START, *CART), leak, clock], "memory_growth")] == ["warning"]
