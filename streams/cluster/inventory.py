@@ -10,7 +10,7 @@ import msgspec
 
 from streams import packing
 from streams.cluster import controllers, nodes, pods, sharing
-from streams.cluster.metadata import Object
+from streams.cluster.metadata import Metadata, Object
 from streams.packing import Packed
 from streams.units import HOUR, MINUTE
 
@@ -117,7 +117,7 @@ class Inventory:
         item = seen.object
         name, uid = (item.kind, *item.key), item.metadata.uid
         shard = self._shards[number := _shard(name)]
-        record = next((known for known in shard.get(name, ()) if known.latest.metadata.uid == uid), None)
+        record = next((known for known in shard.get(name, ()) if _same(known.latest.metadata, item.metadata)), None)
         if record is None:
             if self.size >= limit:
                 return False
@@ -130,7 +130,11 @@ class Inventory:
             # A uid dies once. A bare name can come back, so there the last deletion counts.
             known = uid and record.deleted > -math.inf
             record.deleted = min(record.deleted, seen.time) if known else max(record.deleted, seen.time)
-        self._merge(record, seen)
+        # A deletion that only names its object must not hide what that was.
+        if not (seen.via == "deletion" and record.versions and _only_named(item)):
+            if record.versions and record.deleted >= record.versions[0].last and _only_named(record.latest):
+                record.versions.clear()
+            self._merge(record, seen)
         self._unsaved.add(number)
         self._changed[type(item)].add(name)
         return True
@@ -231,6 +235,17 @@ class Inventory:
             self._shards[int(name)][item.kind, *item.key] = records
             self._changed[type(item)].add((item.kind, *item.key))
             self.size += len(records)
+
+
+def _same(one: Metadata, other: Metadata) -> bool:
+    """Whether two sightings of one name are of one object. Without a uid, the time of creation tells."""
+    created = {one.creation_timestamp, other.creation_timestamp} - {None}
+    return one.uid == other.uid and (bool(one.uid) or len(created) < 2)
+
+
+def _only_named(item: Object) -> bool:
+    named = Metadata(item.metadata.name, item.metadata.namespace, item.metadata.uid)
+    return item == type(item)(item.api_version, item.kind, named)
 
 
 def _shard(name: Name) -> int:

@@ -144,3 +144,19 @@ def test_snapshots_made_step_by_step_equal_one_made_at_once(seed):
     for name, part in stepwise.save().items():
         at_once.load(name, part)
     assert described(stepwise.view().snapshot) == described(at_once.view().snapshot)
+
+
+def test_a_deletion_that_only_names_its_pod_keeps_the_owner():
+    whole = pod("db-0", "StatefulSet/db")
+    named = {"kind": "Pod", "metadata": {key: whole["metadata"][key] for key in ("name", "namespace", "uid")}}
+    for order in itertools.permutations(at(START, whole) + deleted(START + HOUR, named)):
+        (life,) = fed(order).view().snapshot.lives(Pod)
+        assert (str(life.owner), life.end) == ("shop/StatefulSet/db", START + HOUR)
+
+
+def test_without_a_uid_the_time_of_creation_tells_namesakes_apart():
+    first, second = (pod("db-0", created=START + hours * HOUR) for hours in (0, 2))
+    del first["metadata"]["uid"], second["metadata"]["uid"]
+    for order in itertools.permutations(at(START, first) + deleted(START + HOUR, first) + at(START + 2 * HOUR, second)):
+        spans = [(life.start - START, life.end - START) for life in fed(order).view().snapshot.lives(Pod)]
+        assert spans == [(0, HOUR), (2 * HOUR, float("inf"))]
