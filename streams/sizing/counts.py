@@ -106,7 +106,7 @@ def count(evidence: Evidence, cpu_targets: dict[str, int], settings: CraneSettin
     need = _by_crane(case, pool, settings) if pool else _by_forecast(evidence, demand, week, peak, cpu_targets)
     doubt = evidence.trouble or _blind_spot(evidence)
     bounds = Bounds(subject, THIN if main.cpu_thin else doubt and INCOMPLETE, cautious=not pool)
-    if main.cpu_thin and not (need.short and bounds.most > current):
+    if main.cpu_thin and not (need.short and bounds.most >= current):
         reason = f"History is thin ({evidence.span}, where 24 hours are needed), so nothing is cut."
         return Count(reason, live_bounds=(current, max(bounds.most, current)))
 
@@ -153,10 +153,9 @@ def _by_forecast(evidence: Evidence, demand: Demand, week: Week, peak: float, cp
     why = f"CPU demand is {week.predictability.level} and should peak at {cpu_text(peak)} in the coming week"
     if max(by_memory, by_busiest) > by_cpu:
         why += f", and {'its memory' if by_memory >= by_busiest else 'its busiest pod'} allows no fewer"
+    short = peak > current * min(request, demand.hpa_millicores * demand.headroom.cpu_margin)
     least = by_busiest if evidence.main.skew > _UNEVEN else 1
-    return _Need(
-        max(by_cpu, by_memory, by_busiest), totals, least, max(least, by_memory), peak > current * request, why
-    )
+    return _Need(max(by_cpu, by_memory, by_busiest), totals, least, max(least, by_memory), short, why)
 
 
 def _refusal(evidence: Evidence) -> str | None:

@@ -233,3 +233,9 @@ def test_no_count_overloads_a_pod_that_does_most_of_the_work():
     replicas, _, _ = sized([*cart(6), *load(5, cpu=0.05, memory=MIB), *load(1, cpu=0.9, memory=MIB, first=5)])
     assert (replicas["target"], replicas["live_target"], min(replicas["schedule"])) == (6, 6, 6)
     assert "busiest pod" in replicas["reason"]
+
+
+def test_a_shortage_at_the_hpas_maximum_is_named_on_thin_history():
+    replicas, _, _ = sized([*cart(2), hpa(50, most=2), *load(2, 0.1, 1)])
+    assert (replicas["target"], replicas["uncapped_target"], replicas["capped_by"]) == (2, 4, "HPA maxReplicas")
+    assert sized([*cart(2), hpa(50, most=2), *load(2, 0.1, 0.5)])[0]["target"] is None
