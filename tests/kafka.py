@@ -1,8 +1,10 @@
 """Apache Kafka on loopback, in KRaft mode, from its Maven artifacts."""
 
 import base64
+import contextlib
 import fcntl
 import os
+import secrets
 import socket
 import subprocess
 import time
@@ -29,8 +31,13 @@ POM = f"""<project><modelVersion>4.0.0</modelVersion>
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        return server.getsockname()[1]
+    """From below the range of outgoing connections, which could otherwise take it before its server does."""
+    while True:
+        with (
+            contextlib.suppress(OSError),
+            socket.create_server(("127.0.0.1", 10_000 + secrets.randbelow(20_000))) as server,
+        ):
+            return server.getsockname()[1]
 
 
 def until(condition, seconds=90, what="a condition"):

@@ -18,9 +18,9 @@ from streams.costs.statement import Statement, Totals
 from streams.prices.price import money_text
 from streams.units import GIB, HOUR, counted, cpu_text, memory_text
 from streams.view import Sections, View
-from streams.windows.hour import Grid
 from streams.windows.numbering import Numbering
 from streams.windows.samples import Floats
+from streams.windows.sums import Grid
 
 # Neither can be a workload's name, which has slashes.
 _CLUSTER, _IDLE = "cluster", "idle capacity"

@@ -12,9 +12,9 @@ import numpy as np
 
 from streams.units import HOUR, MINUTE
 from streams.windows.history import History
-from streams.windows.hour import Grid
 from streams.windows.readings import LEAD_MINUTES
 from streams.windows.samples import Indices
+from streams.windows.sums import Grid
 
 TICK_SECONDS = 5 * MINUTE
 

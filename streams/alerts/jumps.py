@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from streams.alerts.settings import CostJumpRule
-from streams.windows.hour import Mask
 from streams.windows.samples import Floats, Indices
+from streams.windows.sums import Mask
 
 DAYS = 7
 _LEAST_DAYS = 2

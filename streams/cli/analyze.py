@@ -1,5 +1,6 @@
 """`kubetide analyze`: the engine on files, with no broker."""
 
+import gc
 import os
 import sys
 import time
@@ -66,11 +67,14 @@ def read(files: list[str], settings: "Settings") -> "Recording":
     messages = (
         (Origin(name, offset=line), message) for name in files for line, message in reader.messages(name, sizes.append)
     )
+    gc.disable()  # a large dump is millions of containers with no cycle among them
     try:
         with progress.bar("Reading", lambda: sum(sizes), total):
             return Recording(messages, settings, time.time())
     except reader.UnreadableError as error:
         raise fail(str(error)) from None
+    finally:
+        gc.enable()
 
 
 def _latest(replay: "Replay") -> Iterable["Publication"]:

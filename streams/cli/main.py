@@ -14,7 +14,9 @@ app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_
 @app.callback()
 def kubetide() -> None:
     """Replica counts, requests, drains, scale-ups and costs for Kubernetes, streamed on Kafka."""
-    gc.set_threshold(500_000)  # input is millions of short-lived objects with no cycles; the default halves the speed
+    gc.set_threshold(
+        500_000, 50
+    )  # input is millions of short-lived objects with no cycles; the default halves the speed
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # a name may hold what the terminal's encoding cannot
 

@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 
 from streams.costs.tables import Tables
 from streams.units import GIB, HOUR, MINUTE
-from streams.windows.hour import Mask, Table
 from streams.windows.samples import Floats, Indices
+from streams.windows.sums import Mask, Table
 
 Sources = NDArray[np.object_]
 """Sets of `Tables.sources`, as bits. Empty for whatever was not there in the hour."""

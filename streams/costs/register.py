@@ -12,9 +12,9 @@ from streams.costs.accounts import Account, Accounts
 from streams.costs.stays import Stay, pod_stays
 from streams.costs.timeline import Name, differences, fingerprint
 from streams.windows.containers import Containers
-from streams.windows.hour import Table
 from streams.windows.numbering import Numbering
 from streams.windows.samples import Indices
+from streams.windows.sums import Table
 
 _STAY = np.dtype(
     [

@@ -18,8 +18,8 @@ from streams.events.base import message_id, moment
 from streams.events.costs import Cost, Scope
 from streams.prices.price import money_text
 from streams.units import HOUR
-from streams.windows.hour import Mask, Table
 from streams.windows.samples import Floats, Indices
+from streams.windows.sums import Mask, Table
 
 EXCLUDES = "network, load balancers, licences, taxes, boot disks outside GCP, and discounts that are not configured"
 

@@ -15,9 +15,7 @@ from streams.packing import Packed
 from streams.units import MINUTE
 from streams.windows.readings import Readings
 from streams.windows.samples import Floats, Indices
-from streams.windows.sums import Attribution, Grid, Mask, Progress, SeriesMinutes, Summer, Sums, Table
-
-__all__ = ["Grid", "Hour", "Mask", "SeriesMinutes", "Table"]
+from streams.windows.sums import Attribution, Progress, SeriesMinutes, Summer, Sums, Table
 
 _REVISIONS = itertools.count()
 
