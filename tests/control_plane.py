@@ -5,7 +5,6 @@ RBAC is on. `ControlPlane.token` is an administrator's; `token_for` gives a serv
 
 import json
 import secrets
-import socket
 import ssl
 import subprocess
 import time
@@ -14,6 +13,7 @@ import urllib.request
 from contextlib import ExitStack, contextmanager
 
 from tests.harness import require
+from tests.kafka import free_port
 
 HOST = "127.0.0.1"
 _PLURALS = {"StorageClass": "storageclasses", "PriorityClass": "priorityclasses"}
@@ -27,18 +27,10 @@ def path_of(item, named=True):
     return "/".join([*parts, _PLURALS.get(kind, f"{kind.lower()}s"), *([metadata["name"]] if named else [])])
 
 
-def _unused_ports(count):
-    servers = [socket.create_server((HOST, 0)) for _ in range(count)]
-    ports = [server.getsockname()[1] for server in servers]
-    for server in servers:
-        server.close()
-    return ports
-
-
 class ControlPlane:
     def __init__(self, folder, cleanup):
         self._folder, self._cleanup, self._programs = folder, cleanup, {}
-        port, *self._etcd_ports = _unused_ports(3)
+        port, *self._etcd_ports = [free_port() for _ in range(3)]
         self._port, self.url = port, f"https://{HOST}:{port}"
         self.token = secrets.token_urlsafe()
         self.certificate, self._key = folder / "server.crt", folder / "server.key"

@@ -95,7 +95,7 @@ class Inventory:
         self._repeated: defaultdict[str, float] = defaultdict(float)
         """By kind, the last time at which its producer was surely listing, and not just sending changes in bulk."""
         self._unsaved: set[int] = set()
-        self._changed: defaultdict[type[Object], set[Name]] = defaultdict(set)
+        self._changed: defaultdict[type[Object], dict[Name, None]] = defaultdict(dict)
         self._relisted: set[str] = set()
         self._unlisted: dict[Name, list[float]] = {}
         """The ends of the objects of a name, where listings decide one."""
@@ -136,7 +136,7 @@ class Inventory:
                 record.versions.clear()
             self._merge(record, seen)
         self._unsaved.add(number)
-        self._changed[type(item)].add(name)
+        self._changed[type(item)][name] = None
         return True
 
     def _merge(self, record: Record, seen: Sighting) -> None:
@@ -162,7 +162,7 @@ class Inventory:
             self._repeated[kind] = after.last
             self._relisted.add(kind)
 
-    def take_changes(self) -> dict[type[Object], set[Name]]:
+    def take_changes(self) -> dict[type[Object], list[Name]]:
         """By shape, the names whose objects were sighted, expired or missed by listings since the last call."""
         for shard in self._shards.values() if self._relisted else ():
             for name, records in shard.items():
@@ -172,9 +172,9 @@ class Inventory:
                     ends = [self._end(record) for record in records]
                     if ends != self._unlisted.get(name, [math.inf]):
                         self._unlisted[name] = ends
-                        self._changed[type(records[0].latest)].add(name)
-        changed, self._changed, self._relisted = self._changed, defaultdict(set), set()
-        return changed
+                        self._changed[type(records[0].latest)][name] = None
+        changed, self._changed, self._relisted = self._changed, defaultdict(dict), set()
+        return {shape: sorted(names) for shape, names in changed.items()}  # in the order in which they are read
 
     def _note_listing(self, kind: str, time: float) -> None:
         times, minute = self._listings[kind], time // MINUTE * MINUTE
@@ -207,7 +207,7 @@ class Inventory:
                 if sum(len(record.versions) for record in kept) < count:
                     self.size -= len(records) - len(kept)
                     self._unsaved.add(number)
-                    self._changed[shape].add(name)
+                    self._changed[shape][name] = None
                     shard[name] = kept
                 if not kept:
                     del shard[name]
@@ -233,7 +233,7 @@ class Inventory:
                 sharing.share(version.object)
             item = records[0].latest
             self._shards[int(name)][item.kind, *item.key] = records
-            self._changed[type(item)].add((item.kind, *item.key))
+            self._changed[type(item)][item.kind, *item.key] = None
             self.size += len(records)
 
 
