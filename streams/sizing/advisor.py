@@ -7,9 +7,11 @@ workload, whose time it carries: otherwise it would be backdated.
 """
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
+from streams.cluster.nodes import Node
 from streams.sizing import messages
 from streams.sizing.agenda import Agenda
 from streams.sizing.board import Board
@@ -33,10 +35,17 @@ _LARGE_SWEEP_SECONDS, _LARGE_REVIEW_SECONDS = 15, 5 * MINUTE
 
 
 class Sizing:
-    def __init__(self, replicas: ReplicaSettings, resources: ResourceSettings, sizing: SizingSettings) -> None:
+    def __init__(
+        self,
+        replicas: ReplicaSettings,
+        resources: ResourceSettings,
+        sizing: SizingSettings,
+        planned: Sequence[Node] = (),
+    ) -> None:
+        """`planned` are the nodes that configured groups could add."""
         self._crane, self._upstream_requests = replicas.crane, resources.strategy == "vpa"
         self._upstream = self._upstream_requests or replicas.strategy == "crane"
-        self._usage, self._roster, self._board = Usage(), Roster(sizing), Board()
+        self._usage, self._roster, self._board = Usage(), Roster(sizing, planned), Board()
         self._outlook, self._charts = Outlook(self._usage), Charts(self._usage)
         self._dossiers = Dossiers(self._usage, replicas, resources)
         self._agenda = Agenda(self._usage, self._roster)

@@ -99,4 +99,4 @@ class Agenda:
         for member in evidence.members:
             if (facts := evidence.facts[member.name]).samples:
                 level = evidence.estimates[member.name].target.get("cpu", 0) / facts.skew
-                self._alarms[facts.series] = max(level, member.requests.get("cpu", math.inf) if facts.cpu_thin else 0)
+                self._alarms[facts.series] = max(level, member.short_above("cpu") if facts.cpu_thin else 0)

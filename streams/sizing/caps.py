@@ -39,7 +39,7 @@ class Capped:
                 self._clamp(member, {}, member.limits, "limit")
         if shared := subject.spec.resources:
             for resource, most in sized(shared.limits | shared.requests).items():
-                self._scale(resource, most, "pod-level resources")
+                self._share(resource, most, "pod-level resources")
         if subject.rooms:
             self._by_node()
 
@@ -68,7 +68,7 @@ class Capped:
             for resource, least in sized(limit.min).items():
                 self._scale(resource, least, "LimitRange (pod)", grow=True)
             for resource, most in sized(limit.max).items():
-                self._scale(resource, most, "LimitRange (pod)", of_limits=True)
+                self._scale(resource, most, "LimitRange (pod)", grow=False)
         for limit in _ranges(subject, "Container"):
             for member in self._members:
                 tops = {r: max(int(most / _ratio(subject, member, r)), 1) for r, most in sized(limit.max).items()}
@@ -88,10 +88,24 @@ class Capped:
             return min(room[1] / max(totals[1], 1), 1), min(room[0] / max(totals[0], 1), 1)
 
         for resource, room in zip(RESOURCES, max(self._subject.rooms, key=fit), strict=True):
-            self._scale(resource, room - overhead.get(resource, 0), "largest node")
+            self._share(resource, room - overhead.get(resource, 0), "largest node")
 
-    def _scale(self, resource: str, bound: int, cause: str, grow: bool = False, of_limits: bool = False) -> None:
-        """Scales the advised containers by one factor, until the pod's sum is on the right side of the bound."""
+    def _share(self, resource: str, room: int, cause: str) -> None:
+        """Cuts the largest requests to one level until the pod fits, so that no small container starves."""
+        advised = [member for member in self._members if resource in self.requests[member.name]]
+        room -= sum(member.requests.get(resource, 0) for member in self._subject.members if member not in advised)
+        amounts, grain = sorted(self.requests[member.name][resource] for member in advised), _GRAIN[resource]
+        for place, amount in enumerate(amounts if room > 0 else ()):
+            level = (room - sum(amounts[:place])) // (len(amounts) - place)
+            if amount > level:
+                for member in advised:
+                    if self.requests[member.name][resource] > level:
+                        self._clamp(member, {}, {resource: max(level // grain, 1) * grain}, cause)
+                return
+
+    def _scale(self, resource: str, bound: int, cause: str, grow: bool) -> None:
+        """Scales the advised containers by one factor, until requests reach the bound or limits fit under it."""
+        of_limits = not grow
         advised = [member for member in self._members if resource in self.requests[member.name]]
         total = rest = 0.0
         for member in self._subject.members:

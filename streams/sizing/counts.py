@@ -148,12 +148,15 @@ def _by_forecast(evidence: Evidence, demand: Demand, week: Week, peak: float, cp
     totals = {"cpu": peak * demand.headroom.cpu_margin, "memory": memory * demand.headroom.memory_margin}
     by_cpu = max(whole(totals["cpu"] / request), round(peak / demand.hpa_millicores))
     by_memory = min(current, whole(totals["memory"] / (case.requested("memory") or math.inf)))
+    if any(map(evidence.starved, evidence.members)):  # samples miss the peak that killed it
+        by_memory = current
     busiest = 0 if case.subject.autoscaler else sum(cpu_targets.get(member.name, 0) for member in case.counted)
     by_busiest = min(current, whole(current * busiest / request))
     why = f"CPU demand is {week.predictability.level} and should peak at {cpu_text(peak)} in the coming week"
     if max(by_memory, by_busiest) > by_cpu:
         why += f", and {'its memory' if by_memory >= by_busiest else 'its busiest pod'} allows no fewer"
-    short = peak > current * min(request, demand.hpa_millicores * demand.headroom.cpu_margin)
+    usable = sum(member.short_above("cpu") for member in case.counted)
+    short = peak > current * min(usable, demand.hpa_millicores * demand.headroom.cpu_margin)
     least = by_busiest if evidence.main.skew > _UNEVEN else 1
     return _Need(max(by_cpu, by_memory, by_busiest), totals, least, max(least, by_memory), short, why)
 

@@ -12,6 +12,8 @@ from streams.windows.sums import Grid
 Level = Literal["steady", "cyclic", "drifting", "unpredictable"]
 WEEK_HOURS = 168
 _SHORTEST_CYCLE = 3
+_USUAL_SPREAD = 1.25
+_LONGEST_SPIKE = 6 * SLOTS_PER_HOUR
 _MONDAY = 96  # hours from the start of 1970
 
 
@@ -38,6 +40,24 @@ def own_cycle(level: Grid) -> Indices:
     peaks = (found[:, 1:-1] >= found[:, :-2]) & (found[:, 1:-1] >= found[:, 2:])
     lag = _SHORTEST_CYCLE + np.where(peaks, found[:, 1:-1].round(4), -1).argmax(axis=1)
     return np.where(lag > 0.95 * SLOTS_PER_DAY, SLOTS_PER_DAY, lag)  # the fading pulls a day's broad peak early
+
+
+def without_lone_spike(usage: Grid) -> Grid:
+    """Levels a single spike that is over, where all other days peak alike. `usage` is whole days.
+
+    The same time a week apart must have been seen, or the spike could be a weekly one.
+    """
+    known, slots = np.fmax(usage, 0), np.arange(usage.shape[1])
+    top = known.argmax(axis=1)[:, None]
+    distance = abs(slots - top)
+    usual = (known * (distance > _LONGEST_SPIKE)).max(axis=1)
+    above = known > _USUAL_SPREAD * usual[:, None]
+    days = known.reshape(len(usage), -1, SLOTS_PER_DAY).max(axis=2)
+    alike = (days * _USUAL_SPREAD >= usual[:, None]).sum(axis=1) >= np.count_nonzero(days, axis=1) * 2 / 3
+    week_apart = ((abs(distance - SLOTS_PER_WEEK) <= 1) & ~np.isnan(usage)).any(axis=1)
+    over = ((known > 0) & ~above & (slots > (above * slots).max(axis=1, keepdims=True))).any(axis=1)
+    lone = above.any(axis=1) & alike & week_apart & over
+    return np.where(lone[:, None], np.minimum(usage, usual[:, None]), usage)
 
 
 def character(usage: Grid, ceiling: Floats, cycle: Indices) -> list[tuple[Level, int | None]]:

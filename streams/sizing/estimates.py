@@ -16,7 +16,7 @@ from streams.units import DAY, MIB
 
 RELEASE_SECONDS = 2 * DAY
 """For this long a new image is also judged on its own, until its readings outweigh the old one's."""
-_BUMP_SECONDS = 7 * DAY
+BUMP_SECONDS = 7 * DAY
 _LEAST = {"cpu": 10, "memory": 32 * MIB}
 _CELLS_AT_ONCE = 32_000
 # Passing a memory limit kills, so a limit keeps more headroom than a request.
@@ -114,7 +114,7 @@ def estimate(member: Member, facts: Facts, cpu: CpuNeed, headroom: Headroom, now
     if facts.samples:
         need = cpu.need * headroom.cpu_margin
         wanted["cpu"] = need, min(cpu.median, cpu.need), max(cpu.peak * headroom.cpu_margin, 1.5 * need)
-    if facts.memory_peak_bytes or member.kills:
+    if facts.memory_peak_bytes or any(kill.request_bytes for kill in member.kills):
         need = _memory_need(member, facts, headroom, now)
         wanted["memory"] = need, max(need / headroom.memory_margin, facts.memory_peak_bytes), 1.5 * need
     target, lower, upper = (
@@ -132,7 +132,7 @@ def _memory_need(member: Member, facts: Facts, headroom: Headroom, now: float) -
     for kill in member.kills:
         # With no limit, it was the node that ran out, and the container had used at least its request.
         died_at = kill.limit_bytes or max(kill.request_bytes, facts.memory_peak_bytes)
-        need = max(need, oom_bump(died_at) if now - kill.time < _BUMP_SECONDS else died_at)
+        need = max(need, oom_bump(died_at) if now - kill.time < BUMP_SECONDS else died_at)
     return need
 
 

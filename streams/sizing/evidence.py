@@ -5,11 +5,11 @@ from functools import cached_property
 
 from streams.sizing.cases import Case
 from streams.sizing.crane import Pool
-from streams.sizing.estimates import CpuNeed, Estimate
+from streams.sizing.estimates import BUMP_SECONDS, CpuNeed, Estimate
 from streams.sizing.facts import Facts
 from streams.sizing.subjects import Member
 from streams.sizing.weeks import Week
-from streams.units import MINUTE, counted, duration_text
+from streams.units import DAY, MINUTE, counted, duration_text
 
 
 @dataclass(frozen=True)
@@ -44,6 +44,17 @@ class Evidence:
             return f"only {self.main.pods} of {counted(due, 'Ready pod')} send samples"
         return None
 
+    def starved(self, member: Member) -> bool:
+        """Whether it was lately OOM-killed, and has been given no more memory since."""
+        now = member.requests.get("memory", 0), member.limits.get("memory", 0)
+        return any(
+            self.time - kill.time < BUMP_SECONDS and now[0] <= kill.request_bytes and now[1] <= kill.limit_bytes
+            for kill in member.kills
+        )
+
     @property
     def span(self) -> str:
-        return duration_text(self.main.last - (self.main.since or self.main.memory_since) + MINUTE)
+        main = self.main
+        seconds = main.last - (main.since or main.memory_since) + MINUTE
+        patchy = seconds > DAY and (main.cpu_thin if main.samples else main.memory_thin)
+        return f"{'scraps of ' if patchy else ''}{duration_text(seconds)}"

@@ -12,6 +12,7 @@ from streams.windows.samples import Floats, Indices
 from streams.windows.sums import Mask
 
 _WEEK_HOURS = 168
+_HELD_SLOTS = 3
 
 
 class Facts(NamedTuple):
@@ -27,7 +28,7 @@ class Facts(NamedTuple):
     pods: int = 0
     """How many reported CPU in the last quarter of an hour of samples."""
     sustained_millicores: float = 0
-    """The median of the last hour of samples, for all pods together."""
+    """For all pods together, the median of the last hour; on thin history, at least the busiest quarter of an hour."""
     sustained_pod_millicores: float = 0
     """The same for the average pod."""
     skew: float = 1
@@ -73,6 +74,15 @@ class Survey:
         peak = np.ceil(100 * np.log1p(self.memory_peak_bytes))
         return np.array([self._cpu_thin, self._memory_thin, self._pods, peak], np.float64).T
 
+    def _held(self) -> Floats:
+        """[all pods | average pod, series]: where history is thin, the most that lasted a quarter of an hour today."""
+        usage, held, thin = self._usage, np.zeros((2, len(self._series))), self._cpu_thin
+        span = max(usage.first_hour, usage.hour - 24) * SLOTS_PER_HOUR, (usage.hour + 1) * SLOTS_PER_HOUR
+        cpu = np.fmax([usage.cpu.read(self._series[thin], *span), usage.pod_cpu(self._series[thin], *span)], 0)
+        lasting = np.minimum.reduce([cpu[..., at : cpu.shape[2] - _HELD_SLOTS + 1 + at] for at in range(_HELD_SLOTS)])
+        held[:, thin] = lasting.max(axis=2)
+        return held
+
     def facts(self) -> dict[int, Facts]:
         usage, series, peaks = self._usage, self._series, self._peaks
         hour = peaks.argmax(axis=1)
@@ -92,8 +102,7 @@ class Survey:
             self._cpu_thin,
             self._memory_thin,
             self._pods,
-            self._sustained,
-            self.sustained_pod_millicores,
+            *np.maximum([self._sustained, self.sustained_pod_millicores], self._held()),
             np.maximum(busiest / np.maximum(average, 1), 1),
             usage.hourly(usage.startup_peak, series).max(axis=1),
             self.memory_peak_bytes,

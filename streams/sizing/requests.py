@@ -24,7 +24,7 @@ class Sizes:
     causes: dict[str, dict[str, str]] = field(default_factory=dict)
     """By resource, what made the target differ from the uncapped one."""
     kept: Requests = field(default_factory=dict)
-    """Requests that no cap may cut."""
+    """Requests that no cap or patch may cut."""
 
 
 def sizes(evidence: Evidence, upstream: bool) -> Sizes:
@@ -49,6 +49,10 @@ def sizes(evidence: Evidence, upstream: bool) -> Sizes:
         causes = holds[name] | capped.causes[name]
         found.causes[name] = {r: causes[r] for r in target if target[r] != uncapped[r]}
         found.advice[name] = Estimate(target, {}, {})
+    for member in evidence.members:
+        # VPA's histogram lets one replica's kills drown among the others. Its number stands, but is not patched in.
+        if member.name in wanted and evidence.starved(member) and "memory" not in found.causes[member.name]:
+            found.kept[member.name]["memory"] = member.requests.get("memory", 0)
     for place, pick in ((1, min), (2, max)):
         bounds = {n: {r: evidence.estimates[n][place].get(r, t) for r, t in wanted[n].items()} for n in wanted}
         for name, amounts in Capped(subject, bounds).requests.items():
@@ -82,10 +86,9 @@ def _choose(evidence: Evidence, member: Member, upstream: bool) -> tuple[Amounts
 
 
 def _short(evidence: Evidence, member: Member, resource: str) -> bool:
-    request = member.requests.get(resource, 0)
     if resource == "cpu":
-        return 0 < request < evidence.cpu[member.name].need
-    return bool(member.kills) or 0 < request < evidence.facts[member.name].memory_peak_bytes
+        return evidence.cpu[member.name].need > member.short_above(resource)
+    return bool(member.kills) or evidence.facts[member.name].memory_peak_bytes > member.short_above(resource)
 
 
 def held_by_hpa(evidence: Evidence, member: Member, resource: str, wanted: int) -> bool:

@@ -15,19 +15,16 @@ Room = tuple[int, int]
 
 
 class Rooms:
-    """What each node has left after its DaemonSets and static pods."""
+    """What each node has left after its DaemonSets and static pods. `planned` are nodes that could be added."""
 
-    def __init__(self, snapshot: Snapshot) -> None:
+    def __init__(self, snapshot: Snapshot, planned: Sequence[Node]) -> None:
         self._nodes = snapshot.nodes
-        taken: defaultdict[str, Counter[str]] = defaultdict(Counter)
-        resident = (each for key, each in snapshot.workloads.items() if key.kind in ("DaemonSet", "Pod", "Pods"))
-        for pod in (pod for workload in resident for pod in workload.pods):
-            if (owner := pod.metadata.controller) and owner.kind in ("DaemonSet", "Node"):
-                taken[pod.spec.node_name].update(pod.effective_requests())
+        nodes = self._nodes | {f"planned/{number}": node for number, node in enumerate(planned)}
+        taken = _resident_requests(snapshot, nodes)
         self._left: dict[str, Room] = {}
         self._by_room: defaultdict[Room, list[Node]] = defaultdict(list)
-        for name, node in self._nodes.items():
-            size = quantities.amounts(node.status.allocatable)
+        for name, node in nodes.items():
+            size = quantities.amounts(node.status.allocatable or node.status.capacity)
             room = size.get("cpu", 0) - taken[name]["cpu"], size.get("memory", 0) - taken[name]["memory"]
             if min(room) > 0:
                 self._left[name] = room
@@ -36,7 +33,15 @@ class Rooms:
         self._known: dict[bytes, tuple[Room, ...]] = {}
 
     def for_workload(self, key: WorkloadKey, spec: PodSpec, pods: Sequence[Pod]) -> tuple[Room, ...]:
-        return self._for_daemon(pods) if key.kind == "DaemonSet" else self._for_pod(spec)
+        if key.kind == "DaemonSet":
+            return self._for_daemon(pods)
+        if not (rooms := self._for_pod(spec)):
+            return ()
+        # A node that no object describes holds at least the pod that runs on it.
+        held = (
+            pod.effective_requests() for pod in pods if pod.spec.node_name and pod.spec.node_name not in self._nodes
+        )
+        return rooms + tuple(sorted({(each.get("cpu", 0), each.get("memory", 0)) for each in held}))
 
     def _for_pod(self, spec: PodSpec) -> tuple[Room, ...]:
         """The rooms that the pod may use, less those that another exceeds in both resources."""
@@ -61,16 +66,33 @@ class Rooms:
         return ((min(cpu for cpu, _ in rooms), min(memory for _, memory in rooms)),) if rooms else ()
 
 
+def _resident_requests(snapshot: Snapshot, nodes: dict[str, Node]) -> defaultdict[str, Counter[str]]:
+    """By node. A DaemonSet also counts where its pod is due, but has not been seen."""
+    taken: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    for key, workload in snapshot.workloads.items():
+        for pod in workload.pods if key.kind in ("DaemonSet", "Pod", "Pods") else ():
+            if (owner := pod.metadata.controller) and owner.kind in ("DaemonSet", "Node"):
+                taken[pod.spec.node_name].update(pod.effective_requests())
+        if key.kind == "DaemonSet":
+            template = workload.controller and workload.controller.template
+            if model := template or min(workload.pods, key=lambda pod: pod.metadata.name, default=None):
+                requests = model.spec.effective_requests()
+                for name in nodes.keys() - {pod.spec.node_name for pod in workload.pods}:
+                    if _admits(nodes[name], model.spec):
+                        taken[name].update(requests)
+    return taken
+
+
 def _admits(node: Node, spec: PodSpec) -> bool:
     labels = node.metadata.labels
+    if not spec.node_selector.items() <= labels.items():
+        return False
     required = spec.affinity and spec.affinity.node_affinity and spec.affinity.node_affinity.required
     terms = required.node_selector_terms if required else ()
     # Kubernetes' own taints mark passing states, which say nothing of how large a node is.
     taints = [
         t for t in node.spec.taints if t.effect != "PreferNoSchedule" and not t.key.startswith("node.kubernetes.io/")
     ]
-    return (
-        spec.node_selector.items() <= labels.items()
-        and (not terms or any(all(need.matches(labels) for need in term.match_expressions) for term in terms))
-        and all(tolerates(spec.tolerations, taint) for taint in taints)
+    return (not terms or any(all(need.matches(labels) for need in term.match_expressions) for term in terms)) and all(
+        tolerates(spec.tolerations, taint) for taint in taints
     )

@@ -2,9 +2,11 @@
 
 import itertools
 from collections import defaultdict
+from collections.abc import Sequence
 
 import numpy as np
 
+from streams.cluster.nodes import Node
 from streams.cluster.snapshot import Snapshot, Workload, WorkloadKey
 from streams.sizing import subjects
 from streams.sizing.cases import Case, case
@@ -28,14 +30,14 @@ _WITH_SAMPLES, _WITH_CPU, _RECENT = 1, 2, 4
 class Roster:
     """No answer may depend on a line's number."""
 
-    def __init__(self, settings: SizingSettings) -> None:
+    def __init__(self, settings: SizingSettings, planned: Sequence[Node]) -> None:
         self.cases: dict[int, Case] = {}
         self.seen: Floats = np.zeros(0)
         """By line, when an object that bears on the workload was last sighted."""
         self.series = Groups()
         self.pending: dict[WorkloadKey, None] = {}
         """The workloads to look at again, longest waiting first."""
-        self._settings, self._surroundings = settings, Surroundings()
+        self._settings, self._surroundings = settings, Surroundings(planned)
         self._lines: Numbering[WorkloadKey] = Numbering()
         self._names: list[Series | None] = []
         self._presence: Indices = np.zeros(0, np.intp)

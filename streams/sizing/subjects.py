@@ -28,6 +28,7 @@ from streams.sizing.surroundings import Around
 RESOURCES = ("cpu", "memory")
 NOT_SCALABLE = ("DaemonSet", "Job", "CronJob", "Pod", "Pods")
 _MAX_CONTAINERS = 100
+_AT_LIMIT = 0.95
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,6 +46,10 @@ class Member:
     kills: tuple[Kill, ...] = ()
     released: float = -math.inf
     """When its image last changed."""
+
+    def short_above(self, resource: str) -> float:
+        """Use cannot pass a limit, so use that presses against one is a shortage too. Infinite without a request."""
+        return min(self.requests.get(resource, math.inf), _AT_LIMIT * self.limits.get(resource, math.inf))
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,7 +1,7 @@
 """The objects around each workload that bear on its size, and which workloads a new snapshot touches."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 from streams.cluster.controllers import (
@@ -13,6 +13,7 @@ from streams.cluster.controllers import (
     PodDisruptionBudget,
     VerticalPodAutoscaler,
 )
+from streams.cluster.nodes import Node
 from streams.cluster.snapshot import Life, Snapshot, WorkloadKey
 from streams.sizing.rooms import Rooms
 
@@ -30,9 +31,9 @@ class Around(NamedTuple):
 
 
 class Surroundings:
-    def __init__(self) -> None:
-        self.snapshot = Snapshot()
-        self.rooms = Rooms(self.snapshot)
+    def __init__(self, planned: Sequence[Node]) -> None:
+        self.snapshot, self._planned = Snapshot(), planned
+        self.rooms = Rooms(self.snapshot, planned)
         self._rooms_of = self.snapshot
         self._hpas: dict[WorkloadKey, Life[HorizontalPodAutoscaler]] = {}
         self._vpas: dict[WorkloadKey, Life[VerticalPodAutoscaler]] = {}
@@ -72,7 +73,7 @@ class Surroundings:
         """Says whether they may have changed. It reads every node and daemon, so it is not for every sweep."""
         if self._rooms_of is self.snapshot:
             return False
-        self._rooms_of, self.rooms = self.snapshot, Rooms(self.snapshot)
+        self._rooms_of, self.rooms = self.snapshot, Rooms(self.snapshot, self._planned)
         return True
 
     def ended(self, key: WorkloadKey) -> bool:

@@ -31,6 +31,7 @@ UNKNOWN = Week(
 
 def weeks(demand: Grid, end_hour: int, price: Floats, cycle: Indices, surge: Floats, error: Floats) -> list[Week]:
     """`demand` is [workload, slot] for whole days up to `end_hour`, and NaN where unknown."""
+    demand = cycles.without_lone_spike(demand)
     high, growth = Distribution(demand, half_life_days=8).cheapest(price, negligible=0.001), cycles.week_growth(demand)
     profiles = cycles.week_profile(demand, end_hour) * growth[:, None].astype(np.float32)
     peaks, found = np.maximum(high * growth, profiles.max(axis=1)), []
