@@ -43,7 +43,7 @@ class Placement:
         self._placements = placements
         profiles = evictions.descheduler_policy.profiles if evictions.descheduler_policy else ()
         ages = [profile.evictor.min_pod_age.total_seconds() for profile in profiles if profile.enabled]
-        self._registrar = Registrar(max(ages, default=0))
+        self._registrar = Registrar(0 if evictions.descheduler_policy else evictions.peak_hours, max(ages, default=0))
         self._snapshot: Snapshot | None = None
         self._census: Census | None = None
         """That of the standing advice, if all of it was planned together."""

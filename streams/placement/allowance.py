@@ -1,4 +1,4 @@
-"""What one plan may spend: disruption budgets, nodes to take from or add to each group, and nodes in all."""
+"""What one plan may spend: disruption budgets, free room, nodes to take from or add to each group, and nodes in all."""
 
 from collections import Counter, defaultdict
 from functools import cached_property
@@ -8,6 +8,8 @@ from streams.cluster.controllers import PodDisruptionBudget
 from streams.placement.cluster import Cluster
 from streams.placement.cohorts import Cohort, Tenant
 from streams.placement.groups import control_plane
+from streams.placement.headroom import Headroom
+from streams.placement.nodes import Ints
 
 
 class Block(NamedTuple):
@@ -26,6 +28,7 @@ class Account(NamedTuple):
 
 
 NODES, WORKERS = Account("max-nodes"), Account("last-node")
+HEADROOM = "headroom"
 Bill = Counter[Account]
 
 
@@ -41,6 +44,9 @@ class Allowance:
             self.left[Account("group-minimum", group.name)] = max(len(group.members) - group.settings.min_nodes, 0)
         self.additions = Counter({group: group.headroom for group in cluster.groups})
         """The nodes that each group may still add."""
+        self.headroom = Headroom(cluster)
+        self.room_accounts = [Account(HEADROOM, str(measure)) for measure in range(len(self.headroom.spare))]
+        self.left.update(self.room_bill(self.headroom.spare))
         self._budgets: defaultdict[Cohort, list[Account]] = defaultdict(list)
         self._doubly_covered: set[Cohort] = set()
         covered: set[Cohort] = set()
@@ -81,9 +87,14 @@ class Allowance:
         """For emptying a node."""
         bill = self.evictions(pods)
         bill.update([NODES, WORKERS] if self._workers[slot] else [NODES])
+        if self._workers[slot]:
+            bill.update(self.room_bill(self.headroom.worth[slot]))
         if group := self._cluster.group_of.get(slot):
             bill[Account("group-minimum", group.name)] = 1
         return bill
+
+    def room_bill(self, amounts: Ints) -> dict[Account, int]:
+        return {account: n for account, n in zip(self.room_accounts, amounts.tolist(), strict=True) if n > 0}
 
     def evictions(self, pods: list[Tenant]) -> Bill:
         return Counter([account for pod in pods for account in self._budgets.get(pod.cohort, ())])

@@ -1,6 +1,6 @@
 """Explains why nodes that look as if they could go are staying."""
 
-from streams.placement.allowance import NODES, Allowance, Block
+from streams.placement.allowance import HEADROOM, NODES, Allowance, Block
 from streams.placement.cluster import Cluster
 from streams.placement.cohorts import Tenant
 from streams.placement.drain import Candidates, Drains
@@ -40,7 +40,7 @@ def explain(
             )
         elif not roomy:
             block = block._replace(crowded=True)
-        if block and len(found) < most and (underused or block.rule != "no-room"):
+        if block and len(found) < most and (underused or block.rule not in ("no-room", HEADROOM)):
             found[slot] = block
     return found
 

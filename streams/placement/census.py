@@ -12,7 +12,8 @@ from streams.cluster.snapshot import Snapshot, WorkloadKey
 from streams.placement import holds
 from streams.placement.cohorts import Cohort, Cohorts, Tenant
 from streams.placement.holds import Hold
-from streams.units import MINUTE
+from streams.placement.peaks import Peaks
+from streams.units import HOUR, MINUTE
 from streams.view import View
 
 STARTUP_SECONDS = 15 * MINUTE
@@ -55,6 +56,10 @@ class Census:
     """Their labels."""
     unseen: bool
     """Whether many of the pods that controllers want have not been reported."""
+    swings: dict[WorkloadKey, bytes]
+    """Of autoscaled workloads below their recent peak, as `Peaks.swings` gives them."""
+    newcomers: set[str]
+    """The nodes that were added lately, while the cluster was being watched, even if they have gone again."""
 
     def workload(self, tenant: Tenant) -> WorkloadKey:
         return self.workloads.get(tenant.cohort) or WorkloadKey(tenant.cohort.namespace, "Pod", tenant.name)
@@ -67,7 +72,8 @@ class Census:
 class Registrar:
     """Takes a cluster's census. The answer is the very object given last time if nothing in it has changed."""
 
-    def __init__(self, least_age_seconds: float = 0) -> None:
+    def __init__(self, peak_hours: int, least_age_seconds: float = 0) -> None:
+        self._peak_hours, self._peaks = peak_hours, Peaks(peak_hours)
         self._least_age_seconds = least_age_seconds
         self._cohorts = Cohorts()
         self._last: tuple[Snapshot, float, Census] | None = None
@@ -105,6 +111,7 @@ class Registrar:
         held = {c: hold for c in samples if (hold := holds.hold(c, c in ignored, snapshot, budgets))}
         ages = {cohort: hold.seconds for cohort, hold in held.items() if hold.seconds < math.inf}
         aging = [tenant for tenant in everyone if tenant.cohort in ages] if ages else []
+        lately = self._lately(view.now)
         return Census(
             hosts=self._hosts(view),
             tenants=[tenant for tenant in everyone if tenant.node in known],
@@ -120,7 +127,16 @@ class Registrar:
             volumes={name: volume for (_, name), volume in snapshot.live(PersistentVolume).items()},
             namespaces={name: metadata.labels for name, metadata in namespaces.items()},
             unseen=_unseen(snapshot),
+            swings=self._peaks.swings(snapshot, lately),
+            newcomers={
+                life.object.metadata.name for life in snapshot.lives(Node) if life.start > max(lately, view.since)
+            },
         )
+
+    def _lately(self, now: float) -> float:
+        """The time from which peaks count. It moves once an hour, so that plans are not made anew in between."""
+        self._before((now // HOUR + 1) * HOUR, now)
+        return (now // HOUR - self._peak_hours) * HOUR if self._peak_hours else math.inf
 
     def _hosts(self, view: View) -> list[Host]:
         hosts, lives = [], [life for life in view.snapshot.lives(Node) if life.alive]

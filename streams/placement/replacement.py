@@ -8,7 +8,7 @@ import numpy as np
 
 from streams.cluster.nodes import ZONE, Node
 from streams.placement import proof
-from streams.placement.allowance import NODES, WORKERS, Allowance, Bill
+from streams.placement.allowance import HEADROOM, NODES, WORKERS, Allowance, Bill
 from streams.placement.cluster import REPLACEMENT_SLOTS, Cluster
 from streams.placement.cohorts import Tenant
 from streams.placement.drain import MAX_MOVES_PER_MESSAGE, Candidates, Drains
@@ -21,6 +21,8 @@ _MOST_NODES = 8
 """On either side of one replacement."""
 _CANDIDATES = 200
 _OFFERS_TRIED = 4
+_LEAST_UNSETTLED = 0.3
+"""Where pods come and go, a smaller saving is only a tighter packing, which is gone again within hours."""
 
 
 @dataclass
@@ -32,9 +34,14 @@ class Swap:
 
 
 def plan(cluster: Cluster, candidates: Candidates, allowance: Allowance, drains: Drains, least: float) -> list[Swap]:
-    """Makes the swaps on the scheduler. Each saves the share `least` of its old price, and no pod moves twice."""
+    """Makes the swaps on the scheduler. Each saves the share `least` of its old price, and no pod moves twice.
+
+    A node that was added lately is not replaced: it was the best choice then, and its load has yet to settle.
+    """
     busy = {*drains.nodes, *drains.moves.values(), *candidates.blocks}
+    busy |= {slot for slot in candidates.movers if cluster.name(slot) in cluster.census.newcomers}
     movers = {slot: pods for slot, pods in candidates.movers.items() if pods and slot not in busy}
+    least = max(least, _LEAST_UNSETTLED) if allowance.room_accounts else least
     return _Search(cluster, movers, allowance, least).swaps() if movers and cluster.offers else []
 
 
@@ -54,11 +61,19 @@ class _Search:
         zones = {None, *(host.node.label(ZONE) for host in cluster.hosts)}
         self._in_known_zone = np.array([offer.zone in zones or zones == {None, ""} for offer in cluster.offers])
         self._rooms = np.maximum(cluster.offered.T, 1e-9)
-        shares = np.array([(self._loads / room).max(axis=1) for room in self._rooms]).T
+        # Headroom counts as further resources, which the old nodes take away and the new ones must bring.
+        self._loads = np.hstack([self._loads, allowance.headroom.worth[self._slots]])
+        self._rooms = np.hstack([self._rooms, allowance.headroom.worth[list(cluster.templates.values())].clip(1e-9)])
+        self._spare = self._spare_room()
+        shares = np.array([((self._loads - self._spare) / room).max(axis=1) for room in self._rooms]).T
         waste = cluster.prices[self._slots] * (1 - least) - (shares * self._prices).min(axis=1)
         order = np.argsort(-waste, kind="stable")[: min(_CANDIDATES, np.count_nonzero(waste > 0))]
         self._slots, self._loads = self._slots[order], self._loads[order]
         self._suits = np.array([self._suitable(slot) for slot in self._slots.tolist()])
+
+    def _spare_room(self) -> Floats:
+        left = [self._allowance.left[account] for account in self._allowance.room_accounts]
+        return np.append(np.zeros(len(self._cluster.scheduler.resources)), left)
 
     def _suitable(self, slot: int) -> list[bool]:
         """Images may be built for one platform, and nothing says that a pod can bear a spot node."""
@@ -90,14 +105,14 @@ class _Search:
         return swaps
 
     def _bill(self, slots: list[int]) -> tuple[Bill, list[Tenant]]:
-        """New nodes come first, so the cluster is never left without any."""
+        """New nodes come first, so the cluster is never left without any. What room it loses depends on them."""
         bill: Bill = sum((self._allowance.bill(slot, self._movers[slot]) for slot in slots), Counter())
-        del bill[WORKERS]
+        bill = Counter({key: amount for key, amount in bill.items() if key != WORKERS and key.rule != HEADROOM})
         return bill, [pod for slot in slots for pod in self._movers[slot]]
 
     def _estimates(self, loads: Floats, suits: Mask) -> Floats:
         """By line and offer: the price of as many nodes as the sums need."""
-        nodes = np.ceil((loads[:, None] / self._rooms).max(axis=2))
+        nodes = np.ceil(((loads - self._spare)[:, None] / self._rooms).max(axis=2))
         result: Floats = np.where(suits & (nodes <= _MOST_NODES), nodes * self._prices, np.inf)
         return result
 
@@ -130,9 +145,16 @@ class _Search:
         for cost, offer in ranked[:_OFFERS_TRIED]:
             affordable = price * (1 - self._least) // offer.price if offer.price else _MOST_NODES
             most = int(min(affordable, _MOST_NODES, self._allowance.additions[offer.group]))
+            mark = cluster.scheduler.mark()
             if cost < price and (moves := self._moved(pods, offer, most)):
-                new = dict.fromkeys(sorted(set(moves.values())), offer)
-                self._allowance.left.subtract(bill)
+                new, headroom = dict.fromkeys(sorted(set(moves.values())), offer), self._allowance.headroom
+                gained = headroom.worth_now(np.array(list(new)), np.array([cluster.templates[offer]]))
+                lost = self._allowance.room_bill(headroom.worth[old].sum(axis=0) - gained.sum(axis=0))
+                if self._allowance.refusal(whole := bill + Counter(lost), []):
+                    cluster.scheduler.undo(mark)
+                    continue
+                self._allowance.left.subtract(whole)
+                self._spare = self._spare_room()
                 self._allowance.additions[offer.group] -= len(new)
                 return Swap(old, new, moves, price - offer.price * len(new))
         return None

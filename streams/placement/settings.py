@@ -23,7 +23,9 @@ class EvictionSettings(Options):
     max_nodes: int = Field(100, ge=0)
     """Nodes proposed for draining or replacement at once. As many blocked ones may be published besides."""
     min_replacement_saving: float = Field(0.1, gt=0, le=1)
-    """The share of the old nodes' price that a replacement must save."""
+    """The share of the old nodes' price that a replacement must save; at least 0.3 while room is kept for peaks."""
+    peak_hours: int = Field(24, ge=0, le=168)
+    """Drains leave room for the autoscalers' peak of this many hours, and 5% more if a node was added in them."""
 
 
 class ScaleUpSettings(Options):

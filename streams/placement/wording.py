@@ -12,6 +12,7 @@ _OF_NODE = {
     "pods-unseen": "some of the cluster's pods have not been reported; send the Pods of every namespace",
     "too-many-pods": "it has more pods than one message can list",
     "group-minimum": "its group is at its minimum size",
+    "headroom": "the room was needed lately, and is kept for `evictions.peak_hours`",
     "last-node": "it is the cluster's last worker",
 }
 _UNMODELLED = {

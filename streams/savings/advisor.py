@@ -37,7 +37,7 @@ class _Outcome(NamedTuple):
 class Savings:
     def __init__(self, evictions: EvictionSettings, groups: tuple[NodeGroupSettings, ...], prices: PriceBook) -> None:
         self._evictions, self._groups, self._prices = evictions, groups, prices
-        self._registrar = Registrar()
+        self._registrar = Registrar(evictions.peak_hours)
         self._shown_for: tuple[float, ...] | None = None
         self._sections: Sections = {}
         self._census: Census | None = None

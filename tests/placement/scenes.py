@@ -119,7 +119,9 @@ def model(objects, groups=()):
     (engine,) = run.engines.values()
     engine.add(run.recording.batches[0])
     settings = Settings(node_groups=groups)
-    return Cluster(Registrar().census(engine.view()), settings.node_groups, PriceBook(settings.prices))
+    return Cluster(
+        Registrar(settings.evictions.peak_hours).census(engine.view()), settings.node_groups, PriceBook(settings.prices)
+    )
 
 
 def followed(objects, messages, groups, serial):
