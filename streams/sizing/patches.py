@@ -16,12 +16,18 @@ from streams.sizing.counts import Count, whole
 from streams.sizing.estimates import rounded
 from streams.sizing.evidence import Evidence
 from streams.sizing.requests import Sizes
-from streams.sizing.subjects import Member
+from streams.sizing.rules import HEADROOM
+from streams.sizing.subjects import Member, Subject
+from streams.units import GIB
 
 # A smaller cut is not worth a restart.
 _LEAST_CUT = 0.1
+# Nor is a smaller raise, while the request is within its bounds. That for memory is one step of rounding.
+_LEAST_RAISE = {"cpu": 0.1, "memory": 0.065}
 # An HPA on an external metric may be following `live_target`, whose margin would then pass for slack again and again.
 _LEAST_FOLLOWED_CUT = 0.4
+# Below this a pod's memory costs more than its CPU, so that smaller pods, of which more then run, cost more.
+_LEAST_FOLLOWED_MILLICORES_PER_BYTE = 125 / GIB
 # The templates of these cannot be changed, or there is none.
 _FIXED = ("Job", "Pod", "Pods")
 
@@ -37,13 +43,15 @@ class Patches(NamedTuple):
 
 def patches(evidence: Evidence, count: Count, sizes: Sizes, upstream: bool) -> Patches:
     case, subject = evidence.case, evidence.case.subject
-    replicas = count.target if count.target and not subject.autoscaler else subject.replicas
+    replicas = _replicas(subject, count, evidence.pool is not None)
     members = [m for m in evidence.members if m.name in sizes.advice and m.listed_in and subject.key.kind not in _FIXED]
     wanted = {member.name: _shares(evidence, member, count, sizes, replicas, upstream) for member in members}
     requests = sizing.keep(Capped(subject, wanted).requests, sizes.kept) if wanted else {}
     changed = {
         m.name: m.requests | requests[m.name] for m in members if not requests[m.name].items() <= m.requests.items()
     }
+    if not upstream and all(_slight_raise(evidence, m, changed[m.name]) for m in members if m.name in changed):
+        changed = {}
     if count.live_bounds and replicas and not subject.autoscaler:
         # A cap can leave each pod with less than the count assumes.
         for resource, need in count.needs.items():
@@ -55,6 +63,15 @@ def patches(evidence: Evidence, count: Count, sizes: Sizes, upstream: bool) -> P
                 )
     for_replicas = {"spec": {"replicas": replicas}} if replicas != subject.replicas else None
     return Patches(replicas, changed, for_replicas, _resources_patch(evidence, changed, upstream))
+
+
+def _replicas(subject: Subject, count: Count, upstream: bool) -> int | None:
+    """A slight cut is within the forecast's own wobble, and the next fit would often undo it."""
+    current = subject.replicas
+    if not (count.target and current) or subject.autoscaler:
+        return current
+    slight = not (upstream or count.capped_by) and (1 - _LEAST_CUT) * current <= count.target < current
+    return current if slight else count.target
 
 
 def _shares(
@@ -77,6 +94,8 @@ def _shares(
             else:
                 share = max(target, spread)
             share = max(share, target * _stretch(case, member, resource, count, sizes, replicas))
+        if resource == "cpu" and replicas and not upstream:
+            share = max(share, min(_least_cpu(evidence, member, count, replicas), current))
         amount = next((known for known in (target, current) if math.isclose(known, share)), 0) or rounded(
             resource, share
         )
@@ -85,9 +104,37 @@ def _shares(
     return shares
 
 
+def _followed(subject: Subject) -> bool:
+    return bool(subject.autoscaler and "External" in subject.autoscaler.other_metrics)
+
+
 def _least_cut(case: Case, resource: str) -> float:
-    hpa = case.subject.autoscaler
-    return _LEAST_FOLLOWED_CUT if resource == "cpu" and hpa and "External" in hpa.other_metrics else _LEAST_CUT
+    return _LEAST_FOLLOWED_CUT if resource == "cpu" and _followed(case.subject) else _LEAST_CUT
+
+
+def _least_cpu(evidence: Evidence, member: Member, count: Count, replicas: int) -> float:
+    """Where the count answers a peak, a cut below that peak only brings more pods, each with all of its memory."""
+    subject = evidence.case.subject
+    if not count.needs or count.capped_by == "StatefulSet" or (subject.autoscaler and not _followed(subject)):
+        return 0
+    if count.passing:
+        return math.inf
+    peak = evidence.cpu[member.name].peak * HEADROOM[subject.rules.profile].cpu_margin
+    if subject.autoscaler:
+        return max(peak, member.requests.get("memory", 0) * _LEAST_FOLLOWED_MILLICORES_PER_BYTE)
+    return peak * (subject.replicas or replicas) / replicas
+
+
+def _slight_raise(evidence: Evidence, member: Member, requests: Amounts) -> bool:
+    estimate, old = evidence.estimates[member.name], member.requests
+    return not member.kills and all(
+        estimate.lower.get(r, math.inf)
+        <= old.get(r, 0)
+        < new
+        <= min(old[r] * (1 + _LEAST_RAISE[r]), estimate.target[r])
+        for r, new in requests.items()
+        if new != old.get(r)
+    )
 
 
 def _stretch(case: Case, member: Member, resource: str, count: Count, sizes: Sizes, replicas: int) -> float:
