@@ -112,12 +112,13 @@ class Usage:
 
     def _copy(self, hour: Hour, history: History) -> None:
         minutes, number = hour.minutes, hour.number
-        cpu, read = _by_minute(minutes.cpu_millicores), _by_minute(minutes.readings) > 0
+        cpu, pods = _without_handovers(minutes)
+        cpu, read = _by_minute(cpu), _by_minute(minutes.readings) > 0
         last_minute = (read * _MINUTES).max(axis=0)
         # A reading that only stands over from the slot before counts where the slot has none of its own.
         cpu[~read & (last_minute > 0)] = np.nan
         changed = self.cpu.write(number, minutes.series, np.minimum(np.fmax.reduce(cpu), _MOST_MILLICORES))
-        changed |= self.pods.write(number, minutes.series, _by_minute(minutes.pods).max(axis=0))
+        changed |= self.pods.write(number, minutes.series, _by_minute(pods).max(axis=0))
         first = np.where(changed.any(axis=1), changed.argmax(axis=1) + number * SLOTS_PER_HOUR, UNREVISED)
         np.minimum(self.revised[:-1], first, out=self.revised[:-1])
         if number >= self.hour - 1:
@@ -168,6 +169,16 @@ class Usage:
         for plane, lines, values in written:
             self.touched[:-1] |= plane.write(hour.number, lines, values)[:, 0]
         self._unsummed = None if self._unsummed == hour.number else self._unsummed
+
+
+def _without_handovers(minutes: SeriesMinutes) -> tuple[Grid, NDArray[np.uint16]]:
+    """CPU and pods by minute. A replaced pod's last reading stands a minute into its successor's, which is no peak."""
+    cpu, pods = minutes.cpu_millicores.copy(), minutes.pods.copy()
+    lines, at = np.nonzero((pods[:, :-1] > pods[:, 1:]) & (pods[:, 1:] > 0))
+    rose = (at == 0) | (pods[lines, at] > pods[lines, at - 1])
+    lines, at = lines[rose], at[rose]
+    cpu[lines, at], pods[lines, at] = np.minimum(cpu[lines, at], cpu[lines, at + 1]), pods[lines, at + 1]
+    return cpu, pods
 
 
 def _by_minute(grid: NDArray[Any]) -> NDArray[Any]:

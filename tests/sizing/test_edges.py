@@ -84,3 +84,15 @@ def test_a_hungry_container_does_not_starve_its_sidecar_to_fit_the_node():
 
 def test_a_pod_on_an_unknown_node_is_not_cut_to_fit_the_known_ones():
     assert memory_targets({"app": 12 * GIB}, [node("n2", memory="8Gi")], request="12Gi") == [12 * GIB]
+
+
+@pytest.mark.parametrize("step", [15, MINUTE, 5 * MINUTE])
+@pytest.mark.parametrize("minutes", [360, 385])
+def test_replacing_pods_is_no_peak_in_demand(step, minutes):
+    samples = [
+        usage(f"cart-{age}-{i}", minutes, 0.5, MIB, START + age * minutes * MINUTE, step, workload="Deployment/cart")
+        for age in range(8)
+        for i in range(4)
+    ]
+    replicas, _, _ = sized([cart(4)[0], *samples])
+    assert (replicas["target"], replicas["live_target"]) == (3, 3)
