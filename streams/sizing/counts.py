@@ -148,7 +148,7 @@ def _by_forecast(evidence: Evidence, demand: Demand, week: Week, peak: float, cp
     totals = {"cpu": peak * demand.headroom.cpu_margin, "memory": memory * demand.headroom.memory_margin}
     by_cpu = max(whole(totals["cpu"] / request), round(peak / demand.hpa_millicores))
     by_memory = min(current, whole(totals["memory"] / (case.requested("memory") or math.inf)))
-    if any(map(evidence.starved, evidence.members)):  # samples miss the peak that killed it
+    if starved := any(map(evidence.starved, evidence.members)):  # samples miss the peak that killed it
         by_memory = current
     busiest = 0 if case.subject.autoscaler else sum(cpu_targets.get(member.name, 0) for member in case.counted)
     by_busiest = min(current, whole(current * busiest / request))
@@ -157,7 +157,7 @@ def _by_forecast(evidence: Evidence, demand: Demand, week: Week, peak: float, cp
         why += f", and {'its memory' if by_memory >= by_busiest else 'its busiest pod'} allows no fewer"
     usable = sum(member.short_above("cpu") for member in case.counted)
     short = peak > current * min(usable, demand.hpa_millicores * demand.headroom.cpu_margin)
-    least = by_busiest if evidence.main.skew > _UNEVEN else 1
+    least = current if starved else by_busiest if evidence.main.skew > _UNEVEN else 1
     return _Need(max(by_cpu, by_memory, by_busiest), totals, least, max(least, by_memory), short, why)
 
 

@@ -41,7 +41,7 @@ def test_an_oom_kill_in_one_of_many_pods_lets_neither_patch_take_memory_away(str
     objects = cart(20, [container(limits=FULL)])
     killed = restarted(objects[1], START + 2 * DAY - HOUR, killed_after=HOUR)
     replicas, _, app = sized([*objects, *load(20, cpu=0.1), killed], **strategy)
-    assert replicas["target"] == 20 and memory(app, "patched") >= GIB
+    assert replicas["target"] == replicas["live_target"] == 20 and memory(app, "patched") >= GIB
 
 
 def test_an_oom_kill_of_unknown_size_gives_no_number():
