@@ -69,6 +69,15 @@ def store(service, parts):
     put(packing.pack(Manifest(clusters={"default": put(packing.pack(index))})), "manifest")
 
 
+def _size(message):
+    """The live count, or the pending pods that a scale-up knows of."""
+    return (
+        message["live_target"] or 0
+        if message["type"] == "replicas"
+        else message["pods_placed"] + len(message["unschedulable"])
+    )
+
+
 class Watcher(threading.Thread):
     """Notes how long each awaited change takes to be published."""
 
@@ -90,7 +99,7 @@ class Watcher(threading.Thread):
             for record in filter(lambda record: record.value(), self._consumer.consume(1000, 0.05)):
                 message, key = orjson.loads(record.value()), record.key().decode()
                 self.latest[key], self.heard = (
-                    message.get("live_target") or message.get("pods_placed") or 0,
+                    _size(message),
                     time.monotonic(),
                 )
                 if key in self.awaited and self.latest[key] > self.awaited[key][1]:

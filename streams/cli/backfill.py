@@ -37,7 +37,7 @@ def backfill(
     config: Config = None,
     prefix: Prefix = DEFAULT_PREFIX,
 ) -> None:
-    """Load the history of usage from Prometheus, so that advice need not wait for it."""
+    """Load the history of usage from Prometheus."""
     from streams.sources.backfill import Backfill
     from streams.sources.destination import sample_messages
     from streams.sources.prometheus import connected

@@ -27,7 +27,7 @@ def backtest(
         int, typer.Option(min=1, max=100, help="The compared HPA's CPU target, in percent.")
     ] = 50,
 ) -> None:
-    """Score the advice on your own history, beside what ran, an HPA, Crane and VPA."""
+    """Score the advice on your own history. What ran, an HPA, Crane and VPA are shown beside it."""
     import orjson
     from rich.console import Console
 

@@ -17,7 +17,7 @@ def fit_prices(
     files: Annotated[list[Path], typer.Argument(metavar="LIST.csv...", help="Price lists; see docs/costs.md.")],
     output: Annotated[Path, typer.Option(help="The file to write, for the setting `prices.lists`.")],
 ) -> None:
-    """Fit unit rates for each family and region to lists of AWS, Azure or GCP prices."""
+    """Fit rates to lists of AWS, Azure or GCP prices. Each family and region gets its own."""
     from streams.prices import fitting, lists
     from streams.units import counted
 

@@ -36,7 +36,7 @@ def worker(
 
 
 def topics(broker: Broker = "localhost:9092", config: Config = None, prefix: Prefix = DEFAULT_PREFIX) -> None:
-    """Print the commands that make the topics, for a worker that may not create them."""
+    """Print the commands that make the topics. Use it where a worker may not create them."""
     from streams.broker import client
     from streams.broker import topics as needed
     from streams.cli import config as settings_file
