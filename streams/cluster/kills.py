@@ -6,6 +6,9 @@ from typing import NamedTuple, cast
 from streams.cluster import quantities
 from streams.cluster.pods import ContainerStatus, Pod, Run
 from streams.cluster.snapshot import Life
+from streams.units import DAY
+
+_LONGEST_INPUT_SECONDS = 100 * DAY
 
 
 class Kill(NamedTuple):
@@ -44,7 +47,9 @@ def _killed_runs(status: ContainerStatus) -> Iterator[tuple[int, Run]]:
 
 
 def _kill(pod: Pod, status: ContainerStatus, run: Run, first_seen: float) -> Kill:
-    time = min(run.finished_at.timestamp(), first_seen) if run.finished_at else first_seen
+    # A dump with no time of its own counts as seen when its input begins, so a kill can be later than its sighting.
+    time = run.finished_at.timestamp() if run.finished_at else first_seen
+    time = time if time <= first_seen + _LONGEST_INPUT_SECONDS else first_seen
     lived = (run.finished_at - run.started_at).total_seconds() if run.started_at and run.finished_at else float("inf")
     specs = (each.resources for each in pod.spec.containers + pod.spec.init_containers if each.name == status.name)
     size = status.resources or next(specs, None)

@@ -16,6 +16,7 @@ _SETTLING_SECONDS = 30
 def startups(life: Life[Pod]) -> list[Span]:
     """A pod that was Ready and stops being so may be overloaded, so only the time after a start counts."""
     ends: dict[float, float] = {}
+    restarts: dict[int, float] = {}
     for version in life.versions:
         status = cast("Pod", version.object).status
         ready = status.condition("Ready")
@@ -24,6 +25,10 @@ def startups(life: Life[Pod]) -> list[Span]:
         runs = [c.state.running for c in status.container_statuses if c.state and c.state.running]
         started = max((run.started_at for run in runs if run.started_at), default=status.start_time)
         start = started.timestamp() if started else life.start
+        if (count := sum(c.restart_count for c in status.container_statuses)) and not any(
+            c.state for c in status.container_statuses
+        ):
+            start = restarts.setdefault(count, version.first)  # only the count tells of this start
         changed = ready.last_transition_time.timestamp() if ready.last_transition_time else None
         if ready.status == "True":
             changed = changed or (version.first if start in ends else start)

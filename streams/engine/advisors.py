@@ -5,7 +5,7 @@ import functools
 from streams.alerts.advisor import Alerts
 from streams.costs.advisor import Costs
 from streams.placement.advisor import Placement
-from streams.placement.groups import configured_price
+from streams.placement.groups import Group, configured_price, offers
 from streams.prices.book import PriceBook
 from streams.savings.advisor import Savings
 from streams.settings import Settings
@@ -16,7 +16,9 @@ from streams.view import Sections, View
 class Advisors:
     def __init__(self, settings: Settings, placements: bool) -> None:
         prices = PriceBook(settings.prices, functools.partial(configured_price, settings.node_groups))
-        self._sizing = Sizing(settings.replicas, settings.resources, settings.sizing)
+        groups = [Group(group) for group in settings.node_groups if group.max_nodes]
+        planned = [offer.node for group in groups for offer in offers(group, [], prices)]
+        self._sizing = Sizing(settings.replicas, settings.resources, settings.sizing, planned)
         self._placement = Placement(settings.evictions, settings.scale_ups, settings.node_groups, prices, placements)
         self._costs = Costs(settings.costs, prices)
         self._savings = Savings(settings.evictions, settings.node_groups, prices)
