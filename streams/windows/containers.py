@@ -85,7 +85,7 @@ class Containers:
         np.minimum.at(self.first, rows, time)
         np.maximum.at(self.last, rows, time)
 
-    def attribute(self, snapshot: Snapshot) -> list[tuple[int, float]]:
+    def attribute(self, snapshot: Snapshot, window_start: float) -> list[tuple[int, float]]:
         """Brings owners and start-ups up to date. Returns the rows that changed, each with the time from which."""
         rows, news = self._unattributed, snapshot.changes_since(self._snapshot)
         if news is None:
@@ -106,7 +106,9 @@ class Containers:
                 self._names_saved = False
                 changes.append((row, self.first[row]))
             if (spans := snapshot.startups.get(key[:2], [])) != known.startups.get(row, []):
-                changes.append((row, min(set(spans) ^ set(known.startups.get(row, [])), default=(0, 0))[0]))
+                # A pod that expires takes its start-up along, which touches no hour that is left.
+                moved = set(spans) ^ set(known.startups.get(row, []))
+                changes += [(row, start) for start, end in moved if end >= window_start]
                 known.startups[row], known.starting_until[row] = spans, max((end for _, end in spans), default=0)
         self._snapshot, self._unattributed = snapshot, set()
         return changes

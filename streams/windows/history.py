@@ -97,7 +97,7 @@ class History:
 
     def settle(self, snapshot: Snapshot) -> None:
         """Gives samples to their owners, then keeps the window within its bounds."""
-        if changes := self.containers.attribute(snapshot):
+        if changes := self.containers.attribute(snapshot, self.first_hour * HOUR):
             rows, since = np.array([row for row, _ in changes]), min(time for _, time in changes)
             for hour in self.hours.values():
                 if (hour.number + 1) * HOUR > since and (

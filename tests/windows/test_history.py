@@ -8,7 +8,7 @@ import pytest
 from streams.engine.engine import Engine
 from streams.settings import Settings
 from streams.windows import histograms, history
-from tests.builders import DAY, GIB, HOUR, MIB, MINUTE, START, at, deployment, stamp, usage
+from tests.builders import DAY, GIB, HOUR, MIB, MINUTE, START, at, deleted, deployment, stamp, usage
 from tests.harness import fed
 
 FIRST = START // MINUTE
@@ -125,3 +125,14 @@ def test_sums_kept_up_step_by_step_equal_those_made_at_once(seed):
     for event in events:
         assert all(hour.minutes for hour in fed([event], stepwise).history.hours.values())
     assert summary(stepwise) == summary(fed([events]))
+
+
+def test_a_pod_that_expires_revises_no_hour():
+    controller, gone, stays = deployment("cart", 2, created=START)
+    gone["status"]["conditions"][0]["lastTransitionTime"] = stamp(START + 90)
+    events = [*at(START + 90, controller, gone, stays), usage("cart-0", 60, 1), *deleted(START + HOUR - 1, gone)]
+    engine = fed([*events, usage("cart-1", 24 * 60 + 30, 1)], history={"days": 1})
+    before = engine.history.hours[START // HOUR + 12].revision
+    fed([usage("cart-1", 1, 1, start=START + 25 * HOUR)], engine)
+    assert ("shop", "cart-0") not in engine.view().snapshot.owners
+    assert engine.history.hours[START // HOUR + 12].revision == before
