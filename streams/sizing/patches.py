@@ -80,9 +80,9 @@ def _shares(
     case, shares = evidence.case, {}
     for resource, target in sizes.advice[member.name].target.items():
         current, share = member.requests.get(resource, 0), float(target)
-        if current and (
-            sizing.held_by_hpa(evidence, member, resource, target) or (evidence.trouble and target < current)
-        ):
+        # The target falls back a week after an OOM kill, but what killed once in the history often does so again.
+        no_cut = evidence.trouble or (resource == "memory" and member.kills and not upstream)
+        if current and (sizing.held_by_hpa(evidence, member, resource, target) or (no_cut and target < current)):
             shares[resource] = current
             continue
         if replicas and case.subject.replicas and not case.subject.autoscaler:

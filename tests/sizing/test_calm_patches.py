@@ -2,8 +2,8 @@
 
 import pytest
 
-from tests.builders import DAY, HOUR, MIB, container
-from tests.sizing.scenes import between, cart, cpu, hpa, load, memory, patched, sized
+from tests.builders import DAY, HOUR, MIB, START, container
+from tests.sizing.scenes import between, cart, cpu, hpa, load, memory, patched, restarted, sized
 
 
 def follower():
@@ -38,3 +38,10 @@ def test_one_step_more_memory_restarts_no_pod_while_the_peak_fits(used_mib, targ
 def test_a_count_is_not_cut_by_a_tenth(used, target, patch):
     replicas, _, _ = sized([*cart(10), *load(10, cpu=used)])
     assert (replicas["target"], replicas["patch"]) == (target, patch)
+
+
+def test_memory_is_not_cut_while_an_oom_kill_is_in_the_history():
+    killed = restarted(cart(1, [container(memory="256Mi", limits={"memory": "256Mi"})])[1], START + HOUR, 1, 0, HOUR)
+    raised = cart(1, [container(memory="512Mi", limits={"memory": "512Mi"})])[0]
+    _, resources, app = sized([raised, killed, *load(1, 9, step=HOUR // 2)])
+    assert (app["oom_kills"], memory(app), patched(resources)["requests"]["memory"]) == (1, 256 * MIB, "512Mi")
