@@ -4,7 +4,11 @@ import subprocess
 import sys
 from pathlib import Path
 
-NAMES = sorted(path.stem for path in Path(__file__).parent.glob("[a-z]*.py") if "__main__" in path.read_text())
+_HERE = Path(__file__).parent
+NAMES = sorted(
+    [path.stem for path in _HERE.glob("[a-z]*.py") if "__main__" in path.read_text()]
+    + [path.parent.name for path in _HERE.glob("*/__main__.py")]
+)
 
 failed = []
 for name in sys.argv[1:] or NAMES:

@@ -1,11 +1,13 @@
-"""The closed loop of bench/month.py, on a few made-up services."""
+"""The closed loop of bench/month, on a few made-up services."""
 
 import numpy as np
 
-from bench import month, month_services
-from bench.month_cluster import Cluster
-from bench.month_objects import GROUPS
-from bench.month_services import SAMPLES_A_DAY
+from bench.month import report, simulation
+from bench.month import services as month_services
+from bench.month.cluster import Cluster
+from bench.month.objects import GROUPS
+from bench.month.operator import Operator
+from bench.month.services import SAMPLES_A_DAY
 from tests.builders import MINUTE
 
 DAYS = 3
@@ -18,7 +20,7 @@ def services(count):
 
 
 def test_following_the_advice_lowers_the_bill_and_then_leaves_the_cluster_in_peace():
-    alone, advised = (month.figures(month.run(services(8), DAYS, 0, each)[2:]) for each in (False, True))
+    alone, advised = (report.figures(simulation.run(services(8), DAYS, 0, each)[2:]) for each in (None, Operator))
     assert advised["bill, USD"] < 0.9 * alone["bill, USD"]
     assert advised["CPU demand unserved, %"] < 0.01
     for harm in ("OOM kills", "pods pending for 15 minutes", "nodes added within an hour of a drain"):

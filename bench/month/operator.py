@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 
-from bench.month_objects import GROUPS, MOST_REPLICAS
+from bench.month.objects import GROUPS, MOST_REPLICAS
 from streams.cluster import quantities
 from streams.decoding.batch import Origin
 from streams.decoding.decoder import Decoder
@@ -12,9 +12,10 @@ from tests.builders import DAY, HOUR, START, stamp
 
 
 class Operator:
-    def __init__(self, cluster, log):
+    def __init__(self, cluster, settings=None, log=None):
         self._cluster, self._log = cluster, log
-        self._engine = Engine("default", Settings(node_groups=[group.settings() for group in GROUPS.values()]))
+        groups = [group.settings() for group in GROUPS.values()]
+        self._engine = Engine("default", Settings(node_groups=groups, **settings or {}))
         self._events = [each.autoscaler() | {"time": START} for each in cluster.deployments.values() if each.autoscaled]
         self._standing = {}
         self._leaving, self._steps, self._moving = [], [], []
@@ -53,7 +54,8 @@ class Operator:
             self._engine.add(batch)
 
     def _note(self, text):
-        self._log(f"{stamp(self._cluster.now)} {text}")
+        if self._log:
+            self._log(f"{stamp(self._cluster.now)} {text}")
 
     def _read(self, publication):
         message, old = publication.message, self._standing.pop(publication.id, None)

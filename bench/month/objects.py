@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from bench.month_services import HPA_UTILIZATION, Service, Template
+from bench.month.services import HPA_UTILIZATION, Service, Template
 from tests import builders
 from tests.builders import GIB, stamp
 

@@ -4,7 +4,7 @@ import itertools
 import math
 from collections import Counter, defaultdict
 
-from bench.month_objects import Deployment, Node, Pod
+from bench.month.objects import Deployment, Node, Pod
 from tests.builders import DAY, HOUR, MINUTE, START
 
 NODE_START_SECONDS = 3 * MINUTE
