@@ -67,7 +67,7 @@ def sweeps(share):
     for name, seconds in (("first plan", 0), ("sweep with churn", 5), ("pending pod", 10), ("next minute's plan", 60)):
         news = [cluster.pending(START + seconds)] if name == "pending pod" else cluster.churn(START + seconds, 100)
         view = fed([news], engine).view(settled=False)
-        sections, spent = timed(placement.advise, view)
+        sections, spent = timed(placement.advise, view, name == "pending pod")
         print(f"{len(view.snapshot.nodes):,} nodes, {name}: {spent:.2f} CPU s")
     _, spent = timed(Savings(settings.evictions, (), PriceBook(settings.prices)).advise, view, sections)
     print(f"{len(view.snapshot.nodes):,} nodes, savings without patches: {spent:.2f} CPU s")

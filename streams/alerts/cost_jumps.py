@@ -1,5 +1,6 @@
 """`cost_jump`: a workload or a cluster that costs far more than it used to at this time of day, and why."""
 
+import functools
 import heapq
 import math
 from collections.abc import Iterator
@@ -8,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from streams import packing
 from streams.alerts import jumps
 from streams.alerts.finding import Finding, about
 from streams.alerts.settings import CostJumpRule
@@ -15,6 +17,7 @@ from streams.cluster.nodes import Node
 from streams.cluster.snapshot import Snapshot, WorkloadKey
 from streams.costs import statement
 from streams.costs.statement import Statement, Totals
+from streams.packing import Packed
 from streams.prices.price import money_text
 from streams.units import GIB, HOUR, counted, cpu_text, memory_text
 from streams.view import Sections, View
@@ -31,8 +34,9 @@ _TELLING = 1.15
 
 class _Hour(NamedTuple):
     subjects: NDArray[np.int32]
-    table: Grid
-    """A `_Bill` for each."""
+    amounts: Grid
+    bills: Packed
+    """A grid with a `_Bill` for each subject. Only a jump needs it."""
 
 
 class _Bill(NamedTuple):
@@ -89,7 +93,8 @@ class CostJumps:
         scopes: list[Totals] = [hour.totals["cluster"], hour.totals["idle"], hour.totals["workload"]]
         names = [_CLUSTER] * len(scopes[0].names) + [_IDLE] * len(scopes[1].names) + scopes[2].names
         table = np.vstack([np.column_stack([each.amounts, each.table[:, _COLUMNS]]) for each in scopes])
-        return _Hour(np.fromiter(map(self._names.number, names), np.int32), table.astype(np.float32))
+        subjects, bills = np.fromiter(map(self._names.number, names), np.int32), table.astype(np.float32)
+        return _Hour(subjects, bills[:, 0].copy(), packing.pack(bills))
 
     def _costs(self) -> Floats:
         costs = np.zeros((jumps.HOURS, len(self._names.keys)))
@@ -97,7 +102,7 @@ class CostJumps:
         for number, bills in self._hours.items():
             used[bills.subjects] = True
             if number * HOUR >= self._watched_from:
-                costs[number - self._hour, bills.subjects] = bills.table[:, 0]
+                costs[number - self._hour, bills.subjects] = bills.amounts
         self._names.keep(np.flatnonzero(used).tolist())
         return np.where(costs > 0, costs, np.nan)
 
@@ -125,7 +130,7 @@ class CostJumps:
         earlier = costs[-25::-24, subject][: jumps.DAYS]
         day = int(np.argmax(np.where(earlier <= usual, earlier, 0))) + 1
         hours = (self._hours[self._hour - 1], self._hours[self._hour - 1 - 24 * day])
-        now, before = (_Bill(*hour.table[hour.subjects == subject][0].tolist()) for hour in hours)
+        now, before = (_Bill(*_unpacked(hour.bills)[hour.subjects == subject][0].tolist()) for hour in hours)
         return now, before, day
 
     def _payers(self, now: Floats, before: Floats) -> str:
@@ -144,6 +149,11 @@ class CostJumps:
         )
         values = {"per_hour": round(cost, 6), "usual_per_hour": round(jump.usual, 6)}
         return Finding("cost_jump", subject, self._rule.level(jump.urgent), reason, values)
+
+
+@functools.lru_cache(maxsize=jumps.DAYS + 1)
+def _unpacked(bills: Packed) -> Grid:
+    return packing.unpack(bills, Grid)
 
 
 def _first_node_sighting(snapshot: Snapshot) -> float:

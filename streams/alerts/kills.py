@@ -5,10 +5,11 @@ from itertools import chain
 
 from streams.alerts.finding import Finding, about, some_of
 from streams.alerts.settings import OomRule
+from streams.cluster.inventory import Name
 from streams.cluster.kills import Kill, oom_kills
 from streams.cluster.pods import Pod
+from streams.cluster.sightings import sighted
 from streams.cluster.snapshot import Life, Snapshot, WorkloadKey
-from streams.costs.timeline import Name, sighted
 from streams.events.base import moment
 from streams.units import MINUTE, counted, duration_text, memory_text
 from streams.view import View

@@ -14,8 +14,8 @@ from streams.alerts.settings import MemoryRule
 from streams.cluster import quantities
 from streams.cluster.controllers import Controller
 from streams.cluster.pods import Pod, PodSpec
+from streams.cluster.sightings import sighted
 from streams.cluster.snapshot import Snapshot, WorkloadKey
-from streams.costs.timeline import sighted
 from streams.units import HOUR, duration_text, memory_text
 from streams.view import View
 from streams.windows.history import History

@@ -6,8 +6,8 @@ from typing import cast
 from streams.alerts.finding import Finding, about
 from streams.alerts.settings import AlertSettings, PendingRule
 from streams.cluster.pods import Pod
+from streams.cluster.sightings import sighted
 from streams.cluster.snapshot import Life, PodName, Snapshot, WorkloadKey
-from streams.costs.timeline import sighted
 from streams.events.placement import ScaleUp, Unschedulable
 from streams.units import MINUTE, counted
 from streams.view import Sections, View

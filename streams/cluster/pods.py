@@ -1,7 +1,5 @@
 """Pods and pod templates, and the room that they hold."""
 
-from collections import Counter
-
 from msgspec import field
 
 from streams.cluster import quantities
@@ -18,6 +16,9 @@ from streams.cluster.metadata import (
     check,
 )
 from streams.cluster.quantities import Amounts
+
+WHOLE_POD = " pod"
+"""In place of a container's name, for pod-level resources."""
 
 
 class Resources(Shape):
@@ -158,26 +159,30 @@ class PodSpec(Shape):
         return tuple(container for container in self.init_containers if container.restart_policy == "Always")
 
     def effective_requests(self, resized: dict[str, Amounts] | None = None) -> Amounts:
-        """What the scheduler reserves. `resized` replaces the requests of the containers that it names."""
-
-        def requested(container: Container) -> Amounts:
-            return resized[container.name] if resized and container.name in resized else container.resources.requested
-
-        if len(self.containers) == 1 and not (self.init_containers or self.resources or self.overhead):
-            return requested(self.containers[0])
-        steady: Counter[str] = Counter()
-        startup: Counter[str] = Counter()
+        """What the scheduler reserves. `resized` replaces the requests of the containers, or `WHOLE_POD`, it names."""
+        resized, steady, startup = resized or {}, Amounts(), Amounts()
         for container in self.init_containers:
+            alongside = _total(steady, resized.get(container.name) or container.resources.requested)
             if container.restart_policy == "Always":
-                steady.update(requested(container))
+                steady = alongside
             else:
-                startup |= steady + Counter(requested(container))
+                startup = _larger(startup, alongside)
         for container in self.containers:
-            steady.update(requested(container))
-        total = dict(steady | startup)
+            steady = _total(steady, resized.get(container.name) or container.resources.requested)
+        total = _larger(steady, startup)
         if self.resources:
-            total |= quantities.amounts(self.resources.requests)
-        return dict(Counter(total) + Counter(quantities.amounts(self.overhead)))
+            own = quantities.amounts(self.resources.requests)
+            total |= {name: resized.get(WHOLE_POD, own).get(name, 0) for name in own}
+        total = _total(total, quantities.amounts(self.overhead)) if self.overhead else total
+        return {name: amount for name, amount in total.items() if amount}
+
+
+def _total(one: Amounts, other: Amounts) -> Amounts:
+    return one | {name: amount + one.get(name, 0) for name, amount in other.items()} if one else other
+
+
+def _larger(one: Amounts, other: Amounts) -> Amounts:
+    return one | {name: amount for name, amount in other.items() if amount > one.get(name, 0)}
 
 
 class Run(Shape):
@@ -212,6 +217,11 @@ class PodStatus(Conditions):
     nominated_node_name: Name = ""
     container_statuses: tuple[ContainerStatus, ...] = ()
     init_container_statuses: tuple[ContainerStatus, ...] = ()
+    resources: Resources | None = None
+    allocated_resources: Quantities = {}
+
+    def __post_init__(self) -> None:
+        check(self.allocated_resources)
 
 
 class PodTemplate(Shape):
@@ -228,16 +238,23 @@ class Pod(Object):
         """A finished pod holds nothing; a bound one that is pending or terminating holds everything."""
         return self.status.phase in ("Succeeded", "Failed")
 
+    @property
+    def granted(self) -> tuple[list[tuple[str, Quantities, Quantities]], bool]:
+        """All of the status that `effective_requests` reads: what the node has given, and whether it refuses more."""
+        status = self.status
+        statuses = status.container_statuses + status.init_container_statuses
+        given = [(each.name, each.resources.requests, each.allocated_resources) for each in statuses if each.resources]
+        if status.resources and self.spec.resources:
+            given.append((WHOLE_POD, status.resources.requests, status.allocated_resources))
+        pending = status.condition("PodResizePending") if given else None
+        return given, pending is not None and pending.reason == "Infeasible"
+
     def effective_requests(self) -> Amounts:
-        """During an in-place resize, a container holds the larger of its old and new size."""
-        resized = {}
-        for status in self.status.container_statuses + self.status.init_container_statuses:
-            if status.resources:
-                held = Counter(quantities.amounts(status.resources.requests))
-                resized[status.name] = held | Counter(quantities.amounts(status.allocated_resources))
-        pending = resized and self.status.condition("PodResizePending")
-        if resized and not (pending and pending.reason == "Infeasible"):
-            for container in self.spec.containers + self.spec.init_containers:
-                if container.name in resized:
-                    resized[container.name] |= Counter(container.resources.requested)
-        return self.spec.effective_requests({name: dict(held) for name, held in resized.items()})
+        """During an in-place resize, a pod or container holds the larger of its old and new size."""
+        spec, (given, refused) = self.spec, self.granted
+        held = {name: _larger(quantities.amounts(used), quantities.amounts(kept)) for name, used, kept in given}
+        if held and not refused:
+            wanted = {each.name: each.resources.requested for each in spec.containers + spec.init_containers}
+            wanted[WHOLE_POD] = quantities.amounts(spec.resources.requests) if spec.resources else {}
+            held = {name: _larger(amounts, wanted.get(name, {})) for name, amounts in held.items()}
+        return spec.effective_requests(held)

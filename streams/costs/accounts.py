@@ -4,8 +4,8 @@ from typing import Any, NamedTuple
 
 from streams.cluster.controllers import Controller, Namespace
 from streams.cluster.metadata import Object
+from streams.cluster.sightings import sighted
 from streams.cluster.snapshot import Life, Snapshot, WorkloadKey
-from streams.costs.timeline import sighted
 
 
 class Account(NamedTuple):

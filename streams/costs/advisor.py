@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 from streams.cluster.nodes import Node, PersistentVolume, PersistentVolumeClaim
 from streams.cluster.pods import Pod
+from streams.cluster.sightings import sighted
 from streams.cluster.snapshot import Snapshot, Span
 from streams.costs import assets
 from streams.costs.accounts import Accounts, relabelled
@@ -13,7 +14,6 @@ from streams.costs.register import Register
 from streams.costs.settings import CostSettings
 from streams.costs.statement import Statement
 from streams.costs.tables import Tables
-from streams.costs.timeline import sighted
 from streams.prices.book import PriceBook
 from streams.units import HOUR, MINUTE
 from streams.view import Sections, View

@@ -6,10 +6,11 @@ from itertools import chain
 from typing import NamedTuple
 
 from streams.cluster import quantities
+from streams.cluster.inventory import Name
 from streams.cluster.nodes import Node, PersistentVolume, PersistentVolumeClaim
 from streams.cluster.snapshot import Life, Snapshot, Span, WorkloadKey
 from streams.costs.accounts import Account, Accounts
-from streams.costs.timeline import Name, differences, fingerprint, joined, phases
+from streams.costs.timeline import differences, fingerprint, joined, phases
 from streams.prices import machines
 from streams.prices.book import Price, PriceBook
 from streams.prices.machines import Size

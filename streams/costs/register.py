@@ -2,15 +2,16 @@
 
 import hashlib
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
+from streams.cluster.inventory import Name
 from streams.cluster.pods import Pod
 from streams.cluster.snapshot import Life, Span
 from streams.costs.accounts import Account, Accounts
-from streams.costs.stays import Stay, pod_stays
-from streams.costs.timeline import Name, differences, fingerprint
+from streams.costs.stays import Holdings, Stay, pod_stays
+from streams.costs.timeline import differences, fingerprint
 from streams.windows.containers import Containers
 from streams.windows.numbering import Numbering
 from streams.windows.samples import Indices
@@ -30,7 +31,7 @@ _STAY = np.dtype(
         ("spare", "f8", 2),
     ]
 )
-_CONTAINER = np.dtype([("requests", "f8", 2), ("row", "i4"), ("first_sample", "f8")])
+_CONTAINER = np.dtype([("requests", "f8", 2), ("pod", "i4"), ("row", "i4"), ("first_sample", "f8")])
 
 
 class Register:
@@ -55,20 +56,23 @@ class Register:
 
     def update(self, pods: dict[Name, tuple[Life[Pod], ...]], accounts: Accounts) -> Iterable[Span]:
         """Returns the spans in which anything changed."""
-        changed, stays, requests, names = [], [], list[float](), list[Any]()
+        changed, stays, requests, names = [], [], list[float](), list[str]()
+        holdings = Holdings()
         for name, lives in pods.items():
             known = self._fingerprints.pop(name, None)
             current = self._fingerprints.setdefault(name, fingerprint(lives)) if lives else 0
             if known != current:
-                changed.append(self._pods.number(name))
-                for stay in (stay for life in lives if life.owner for stay in pod_stays(life, accounts[life.owner])):
-                    stays.append(self._row(name, stay))
-                    requests += stay.requests
-                    names += stay.rows
+                changed.append(number := self._pods.number(name))
+                for life in lives:
+                    for stay in pod_stays(life, accounts[life.owner], holdings) if life.owner else ():
+                        stays.append(self._row(name, number, stay))
+                        requests += stay.holding.requests
+                        names += stay.holding.containers
         if not changed:
             return ()
         added, containers = np.array(stays, _STAY), np.zeros(len(names), _CONTAINER)
         containers["requests"], containers["row"] = np.reshape(requests, (-1, 2)), -1
+        containers["pod"] = added["pod"].repeat(added["containers"])
         kept = ~np.isin(self.stays["pod"], changed)
         removed, their_kept = self.stays[~kept], kept.repeat(self.stays["containers"])
         self.stays = np.concatenate([self.stays.compress(kept), added])
@@ -77,11 +81,12 @@ class Register:
         self._tidy()
         return _differences(removed, added)
 
-    def _row(self, pod: Name, stay: Stay) -> tuple[Any, ...]:
+    def _row(self, pod: Name, number: int, stay: Stay) -> tuple[Any, ...]:
         digest = hashlib.blake2b(f"{pod[1]} {pod[2]} {stay.asset}".encode(errors="replace"), digest_size=7).digest()
-        numbers = self._pods.number(pod), self.assets.number(stay.asset), self.accounts.number(stay.account)
+        numbers = number, self.assets.number(stay.asset), self.accounts.number(stay.account)
         hashes = hash((pod, stay[2:])), int.from_bytes(digest)
-        return stay.start, stay.end, *hashes, *numbers, len(stay.rows), stay.held, stay.spare
+        held, spare, containers, _ = stay.holding
+        return stay.start, stay.end, *hashes, *numbers, len(containers), held, spare
 
     def _tidy(self) -> None:
         """Forgets the names that no stay has, whenever their number has doubled."""
@@ -97,7 +102,10 @@ class Register:
         # A row is given to another container once its own has left the history, and then has another first sample.
         first_samples = np.append(history.first, np.nan)
         unsure = which[first_samples[known["row"][which]] != known["first_sample"][which]]
-        known["row"][unsure] = [history.rows.numbers.get(name, -1) for name in self._container_names[unsure].tolist()]
+        pods = map(self._pods.keys.__getitem__, known["pod"][unsure].tolist())
+        names = zip(pods, self._container_names[unsure].tolist(), strict=True)
+        rows = cast("dict[tuple[str, ...], int]", history.rows.numbers)  # plain tuples are quicker to make than rows
+        known["row"][unsure] = [rows.get((pod[1], pod[2], name), -1) for pod, name in names if pod]
         known["first_sample"][unsure] = first_samples[known["row"][unsure]]
         return known["row"][which].astype(np.intp)
 

@@ -5,10 +5,8 @@ from collections.abc import Iterable, Iterator
 from typing import Any, TypeVar, cast
 
 from streams.cluster.metadata import Object
-from streams.cluster.snapshot import Life, Snapshot, Span
+from streams.cluster.snapshot import Life, Span
 
-Name = tuple[str, str, str]
-"""Kind, namespace and name."""
 T = TypeVar("T", bound=Object)
 S = TypeVar("S", bound=tuple[Any, ...])
 """A record that starts with the start and end of its span."""
@@ -26,8 +24,10 @@ def phases(life: Life[T]) -> list[tuple[float, float, T]]:
     return [(start, end, item) for start, end, (_, item) in zip(edges, edges[1:], turns, strict=False)]
 
 
-def joined(records: Iterable[S]) -> list[S]:
+def joined(records: list[S]) -> list[S]:
     """Without empty spans, and with neighbours of the same content as one."""
+    if len(records) == 1 and records[0][0] < records[0][1]:
+        return records
     by_content: dict[tuple[Any, ...], list[S]] = {}
     for record in records:
         if record[0] < record[1]:
@@ -49,21 +49,10 @@ def differences(old: list[S], new: list[S]) -> Iterator[Span]:
 
 def fingerprint(lives: Iterable[Life[T]]) -> int:
     """Of all that `phases` reads, and the owner. Seeing the newest version again changes none of it."""
-    return hash(
-        tuple(
-            (id(life.object), life.start, life.end, life.owner, *(version.first for version in life.versions))
-            + ((life.versions[-2].last,) if len(life.versions) > 1 else ())
-            for life in lives
-        )
-    )
-
-
-def sighted(snapshot: Snapshot, earlier: Snapshot | None, shape: type[T]) -> dict[Name, tuple[Life[T], ...]]:
-    """The names whose objects may have changed since an earlier snapshot, each with its objects now."""
-    now, before = snapshot.namesakes.get(shape, {}), earlier.namesakes.get(shape, {}) if earlier else {}
-    if now is before:
-        return {}
-    if (changes := snapshot.changes_since(earlier)) is None:
-        return {name: now.get(name, ()) for name in now.keys() | before.keys() if now.get(name) is not before.get(name)}
-    objects = ((old or new)[0].object for changed, old, new in changes if changed is shape and (old or new))
-    return {name: now.get(name, ()) for name in ((item.kind, *item.key) for item in objects)}
+    parts: list[object] = []
+    for life in lives:
+        versions = life.versions
+        parts += id(life.object), life.start, life.end, life.owner, versions[-1].first
+        if len(versions) > 1:
+            parts += versions[-2].last, *(version.first for version in versions)
+    return hash(tuple(parts))

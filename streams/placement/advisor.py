@@ -53,9 +53,12 @@ class Placement:
         self._removals: list[Eviction | Replacement] = []
         self._sections: Sections = {}
 
-    def advise(self, view: View) -> Sections:
+    def advise(self, view: View, hurried: bool = False) -> Sections:
+        """If `hurried`, a busy cluster's scale-up does not wait for the drains that are due."""
         earlier, self._snapshot = self._snapshot, view.snapshot
-        if view.exact or view.now // MINUTE != self._minute or len(view.snapshot.live_pods) <= BUSY_PODS:
+        self._registrar.follow(view.snapshot)
+        due = not hurried and (view.exact or view.now // MINUTE != self._minute)
+        if due or len(view.snapshot.live_pods) <= BUSY_PODS:
             census, self._minute = self._registrar.census(view), view.now // MINUTE
             if changed := census is not self._census:
                 self._plan(view.cluster, census, whole=True)
@@ -79,7 +82,7 @@ class Placement:
         cluster = Cluster(census, self._groups, self._prices)
         writer, answer = Writer(name, cluster, self._prices.currency), pending.answer(cluster, list(refused))
         self._growth = [writer.scale_up(answer, self._placements)]
-        if not census.tenants:  # nodes alone are not an idle cluster
+        if not census.tenants or not (whole or standing):  # nodes alone are not an idle cluster
             return
         wanted = pending.reserve(cluster, answer.growth.homes, list(refused), [p for p in waiting if p not in refused])
         if whole:

@@ -7,7 +7,6 @@ from typing import NamedTuple
 from streams.cluster.controllers import PodDisruptionBudget
 from streams.placement.cluster import Cluster
 from streams.placement.cohorts import Cohort, Tenant
-from streams.placement.groups import control_plane
 from streams.placement.headroom import Headroom
 from streams.placement.nodes import Ints
 
@@ -37,7 +36,7 @@ class Allowance:
         """With `refilled`, a budget that allows any eviction allows all, as it would over many rounds."""
         self._cluster = cluster
         self._workers = [
-            host.ready and not host.node.spec.unschedulable and not control_plane(host.node) for host in cluster.hosts
+            host.ready and not host.node.spec.unschedulable and not host.control_plane for host in cluster.hosts
         ]
         self.left: Bill = Counter({NODES: max_nodes, WORKERS: max(sum(self._workers) - 1, 0)})
         for group in cluster.groups:

@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass
-from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -10,8 +9,9 @@ from streams.cluster.controllers import Namespace, PodDisruptionBudget
 from streams.cluster.nodes import Node, PersistentVolume, PersistentVolumeClaim
 from streams.cluster.snapshot import Snapshot, WorkloadKey
 from streams.placement import holds
-from streams.placement.cohorts import Cohort, Cohorts, Tenant
+from streams.placement.cohorts import Cohort, Roll, Tenant
 from streams.placement.holds import Hold
+from streams.placement.hosts import Host
 from streams.placement.peaks import Peaks
 from streams.units import HOUR, MINUTE
 from streams.view import View
@@ -20,16 +20,6 @@ STARTUP_SECONDS = 15 * MINUTE
 # Rollouts and quotas keep a few pods missing in any cluster. More than this share have not been reported.
 _MISSING_SHARE = 0.1
 _COUNTED_KINDS = ("Deployment", "ReplicaSet", "ReplicationController", "Rollout", "StatefulSet")
-
-
-class Host(NamedTuple):
-    node: Node
-    """Without its conditions, which change with every heartbeat."""
-    ready: bool
-    young: bool
-    """It may still be starting."""
-    added: bool
-    """It is young, and joined the others while they were being watched: somebody has just asked for it."""
 
 
 @dataclass(frozen=True)
@@ -75,18 +65,25 @@ class Registrar:
     def __init__(self, peak_hours: int, least_age_seconds: float = 0) -> None:
         self._peak_hours, self._peaks = peak_hours, Peaks(peak_hours)
         self._least_age_seconds = least_age_seconds
-        self._cohorts = Cohorts()
-        self._last: tuple[Snapshot, float, Census] | None = None
+        self._roll = Roll()
+        self._known_hosts: dict[int, tuple[Node, Host]] = {}
+        """By the identity of the node."""
+        self._last: tuple[int, float, Census] | None = None
         self._ages_at = math.inf
+
+    def follow(self, snapshot: Snapshot) -> None:
+        """Makes the next census cheaper."""
+        self._roll.follow(snapshot)
 
     def census(self, view: View, among: set[str] | None = None) -> Census:
         """`among` leaves out the pods of other nodes, and must follow from the snapshot."""
-        if self._last and self._last[0] is view.snapshot and self._last[1] == view.since and view.now < self._ages_at:
+        if self._last and self._last[:2] == (view.snapshot.serial, view.since) and view.now < self._ages_at:
             return self._last[2]
         self._ages_at = math.inf
         census = self._take(view, among)
-        self._last = view.snapshot, view.since, self._last[2] if self._last and self._last[2] == census else census
-        return self._last[2]
+        census = self._last[2] if self._last and self._last[2] == census else census
+        self._last = view.snapshot.serial, view.since, census
+        return census
 
     def _before(self, deadline: float, now: float) -> bool:
         if now < deadline:
@@ -95,20 +92,20 @@ class Registrar:
 
     def _take(self, view: View, among: set[str] | None) -> Census:
         snapshot, known, least = view.snapshot, view.snapshot.nodes, self._least_age_seconds
-        pods = snapshot.pods
-        if among:
-            pods = [pod for pod in pods if pod.spec.node_name in among or not pod.spec.node_name]
-        everyone = self._cohorts.tenants(pods)
-        samples = dict(zip([tenant.cohort for tenant in everyone], pods, strict=True))
-        workloads = {c: snapshot.owner(pod) for c, pod in samples.items() if c.controller and not c.static}
+        self._roll = self._roll if among == self._roll.among else Roll(among)
+        self._roll.follow(snapshot)
+        everyone = self._roll.tenants()
+        cohorts = list(dict.fromkeys([tenant.cohort for tenant in everyone]))
+        workloads = {c: snapshot.owner(c.sample) for c in cohorts if c.controller and not c.static}
         budgets = list(snapshot.live(PodDisruptionBudget).values())
         namespaces = {name: each.metadata for (_, name), each in snapshot.live(Namespace).items()}
         ignored = {
-            cohort
-            for cohort, pod in samples.items()
-            if pod.metadata.ignored or snapshot.ignored(workloads.get(cohort) or snapshot.owner(pod))
+            c
+            for c in cohorts
+            if (c.annotations and c.sample.metadata.ignored)
+            or snapshot.ignored(workloads.get(c) or WorkloadKey(c.namespace, "", ""))
         }
-        held = {c: hold for c in samples if (hold := holds.hold(c, c in ignored, snapshot, budgets))}
+        held = {c: hold for c in cohorts if (hold := holds.hold(c, c in ignored, snapshot, budgets))}
         ages = {cohort: hold.seconds for cohort, hold in held.items() if hold.seconds < math.inf}
         aging = [tenant for tenant in everyone if tenant.cohort in ages] if ages else []
         lately = self._lately(view.now)
@@ -121,7 +118,7 @@ class Registrar:
             ignored=ignored,
             young={tenant for tenant in aging if self._before(tenant.started + ages[tenant.cohort], view.now)},
             immature={t for t in everyone if self._before(t.started + least, view.now)} if least else set(),
-            daemons=self._daemons(snapshot, list(samples)),
+            daemons=self._daemons(snapshot, cohorts),
             budgets=budgets,
             claims=snapshot.live(PersistentVolumeClaim),
             volumes={name: volume for (_, name), volume in snapshot.live(PersistentVolume).items()},
@@ -139,15 +136,18 @@ class Registrar:
         return (now // HOUR - self._peak_hours) * HOUR if self._peak_hours else math.inf
 
     def _hosts(self, view: View) -> list[Host]:
-        hosts, lives = [], [life for life in view.snapshot.lives(Node) if life.alive]
+        lives, known = [life for life in view.snapshot.lives(Node) if life.alive], self._known_hosts
         watched_from = max(view.since, min((life.start for life in lives), default=0))
+        self._known_hosts = {}
         for life in lives:
-            node, condition = life.object, life.object.status.condition("Ready")
-            ready = condition.status == "True" if condition else bool(node.status.allocatable)
-            young = self._before(life.start + STARTUP_SECONDS, view.now)
+            node, young = life.object, self._before(life.start + STARTUP_SECONDS, view.now)
             added = young and life.start > watched_from and node.metadata.creation_timestamp is not None
-            hosts.append(Host(replace(node, status=replace(node.status, conditions=())), ready, young, added))
-        return hosts
+            if not (entry := known.get(id(node))) or (entry[1].young, entry[1].added) != (young, added):
+                condition = node.status.condition("Ready")
+                ready = condition.status == "True" if condition else bool(node.status.allocatable)
+                entry = node, Host(replace(node, status=replace(node.status, conditions=())), ready, young, added)
+            self._known_hosts[id(node)] = entry
+        return [host for _, host in self._known_hosts.values()]
 
     def _daemons(self, snapshot: Snapshot, cohorts: list[Cohort]) -> list[Cohort]:
         """A running pod shows what admission adds to the template, such as tolerations and default requests."""
@@ -159,7 +159,7 @@ class Registrar:
             if life.alive and template:
                 # The controller overwrites a pod's node affinity, so only the template still has it.
                 spec = replace(sample.spec, affinity=template.spec.affinity) if sample else template.spec
-                sample = self._cohorts.of_template(key.namespace, key[1:], template.metadata.labels, spec)
+                sample = self._roll.of_template(key.namespace, key[1:], template.metadata.labels, spec)
             if life.alive and sample:
                 found[key.namespace, key.name] = sample
         return [found[key] for key in sorted(found)]
@@ -179,4 +179,4 @@ def _unseen(snapshot: Snapshot) -> bool:
     missing -= sum(
         len(w.pods) for key, w in snapshot.workloads.items() if key.kind == "ReplicaSet" and not w.controller
     )
-    return missing > _MISSING_SHARE * (missing + len(snapshot.pods))
+    return missing > 0 and missing > _MISSING_SHARE * (missing + sum(len(w.pods) for w in snapshot.workloads.values()))

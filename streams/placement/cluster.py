@@ -7,12 +7,13 @@ import numpy as np
 from msgspec.structs import replace
 
 from streams.cluster import quantities
-from streams.cluster.nodes import ZONE, Node
+from streams.cluster.nodes import Node
 from streams.cluster.snapshot import WorkloadKey
 from streams.placement import groups
-from streams.placement.census import Census, Host
+from streams.placement.census import Census
 from streams.placement.cohorts import Cohort, Tenant
 from streams.placement.groups import Group, Offer
+from streams.placement.hosts import Host
 from streams.placement.nodes import Floats, Mask
 from streams.placement.scheduler import Scheduler
 from streams.placement.settings import NodeGroupSettings
@@ -75,7 +76,7 @@ class Cluster:
 
     def like(self, offer: Offer) -> list[int]:
         """Existing nodes of its group and zone."""
-        return [slot for slot in offer.group.members if offer.zone in (None, self.hosts[slot].node.label(ZONE))]
+        return [slot for slot in offer.group.members if offer.zone in (None, self.hosts[slot].zone)]
 
     def starting(self, offer: Offer) -> list[int]:
         """Those of them that are young and have no work yet."""

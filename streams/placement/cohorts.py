@@ -1,5 +1,6 @@
 """Pods as placement sees them. Those that differ only in name, node and age form one cohort."""
 
+import bisect
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, NamedTuple
@@ -7,9 +8,12 @@ from typing import Literal, NamedTuple
 import msgspec
 from msgspec.structs import replace
 
+from streams.cluster.inventory import Name
 from streams.cluster.metadata import Metadata
 from streams.cluster.pods import Affinity, NodeAffinity, NodeSelector, NodeTerm, Pod, PodSpec, Volume
 from streams.cluster.quantities import Amounts
+from streams.cluster.sightings import sighted
+from streams.cluster.snapshot import Life, Snapshot
 
 MIRROR = "kubernetes.io/config.mirror"
 State = Literal["ready", "unready", "starting", "terminating", "refused", "queued"]
@@ -29,6 +33,8 @@ class Cohort:
     spec: PodSpec
     state: State
     requests: Amounts
+    sample: Pod
+    """One that it has had."""
 
     @cached_property
     def daemon(self) -> bool:
@@ -77,21 +83,45 @@ class Tenant(NamedTuple):
         return f"{self.cohort.namespace}/{self.name}"
 
 
-class Cohorts:
-    """Turns pods into tenants. It keeps its answers between snapshots, so that an unchanged pod costs one look-up."""
+class Roll:
+    """A cluster's unfinished pods as tenants, by name. A pod that has not been sighted costs nothing."""
 
-    def __init__(self) -> None:
-        self._tenants: dict[int, tuple[Pod, Tenant]] = {}
+    def __init__(self, among: set[str] | None = None) -> None:
+        """`among` leaves out the pods of other nodes."""
+        self.among = among
+        self._snapshot: Snapshot | None = None
+        self._news: dict[Name, tuple[Life[Pod], ...]] = {}
+        self._names: list[Name] = []
+        self._tenants: list[Tenant] = []
         self._cohorts: dict[bytes, Cohort] = {}
+        self._tidy_at = 0
 
-    def tenants(self, pods: list[Pod]) -> list[Tenant]:
-        known = self._tenants.get
-        self._tenants = {id(pod): known(id(pod)) or (pod, self._tenant(pod)) for pod in pods}
-        tenants = [tenant for _, tenant in self._tenants.values()]
-        if len(self._cohorts) > 2 * len(tenants) + 1000:
-            live = {tenant.cohort for tenant in tenants}
+    def follow(self, snapshot: Snapshot) -> None:
+        """It is cheap if no more than a few snapshots were missed."""
+        self._news |= sighted(snapshot, self._snapshot, Pod)
+        self._snapshot = snapshot
+
+    def tenants(self) -> list[Tenant]:
+        names, tenants, done = list[Name](), list[Tenant](), 0
+        for name in sorted(self._news):
+            place = bisect.bisect_left(self._names, name, done)
+            if place > done:
+                names += self._names[done:place]
+                tenants += self._tenants[done:place]
+            done = place + (place < len(self._names) and self._names[place] == name)
+            if (lives := self._news[name]) and lives[-1].alive and self._counts(pod := lives[-1].object):
+                names.append(name)
+                tenants.append(self._tenant(pod))
+        self._names, self._tenants, self._news = names + self._names[done:], tenants + self._tenants[done:], {}
+        if len(self._cohorts) > self._tidy_at:
+            live = {tenant.cohort for tenant in self._tenants}
             self._cohorts = {key: cohort for key, cohort in self._cohorts.items() if cohort in live}
-        return tenants
+            self._tidy_at = 2 * len(live) + 1000
+        return self._tenants
+
+    def _counts(self, pod: Pod) -> bool:
+        node = pod.spec.node_name
+        return (self.among is None or not node or node in self.among) and not pod.finished
 
     def _tenant(self, pod: Pod) -> Tenant:
         spec, status, owner = pod.spec, pod.status, pod.metadata.controller
@@ -99,7 +129,8 @@ class Cohorts:
         if owner and owner.kind == "DaemonSet" and affinity:
             pinned, affinity = _unpinned(affinity)
             node = node or pinned
-        spec = replace(spec, node_name="", affinity=affinity, volumes=tuple(filter(_matters, spec.volumes)))
+        volumes = spec.volumes and tuple(filter(_matters, spec.volumes))
+        spec = replace(spec, node_name="", affinity=affinity, volumes=volumes)
         cohort = self._cohort(pod.metadata, (owner.kind, owner.name) if owner else None, spec, pod)
         started = status.start_time or pod.metadata.creation_timestamp
         return Tenant(pod.metadata.name, node, cohort, started.timestamp() if started else 0.0)
@@ -109,12 +140,8 @@ class Cohorts:
 
     def _cohort(self, metadata: Metadata, controller: tuple[str, str] | None, spec: PodSpec, pod: Pod) -> Cohort:
         shared = metadata.namespace, metadata.labels, metadata.annotations, controller, spec, state(pod)
-        statuses = pod.status.container_statuses + pod.status.init_container_statuses
-        held = [(each.name, each.resources, each.allocated_resources) for each in statuses if each.resources]
-        resizing = pod.status.condition("PodResizePending") if held else None
-        key = encode((shared, held, resizing and resizing.reason))
-        if key not in self._cohorts:
-            self._cohorts[key] = Cohort(*shared, pod.effective_requests())
+        if (key := encode((shared, pod.granted))) not in self._cohorts:
+            self._cohorts[key] = Cohort(*shared, pod.effective_requests(), pod)
         return self._cohorts[key]
 
 

@@ -29,12 +29,17 @@ class Crowds:
         self._cohorts = list(cohorts)
         self._namespaces = namespaces
         self._in_namespace: defaultdict[str, list[Cohort]] = defaultdict(list)
-        self._labelled: defaultdict[tuple[str, str, str], list[Cohort]] = defaultdict(list)
         self._selections: dict[bytes, Crowd] = {}
         for cohort in self._cohorts:
             self._in_namespace[cohort.namespace].append(cohort)
+
+    @cached_property
+    def _labelled(self) -> dict[tuple[str, str, str], list[Cohort]]:
+        labelled = defaultdict(list)
+        for cohort in self._cohorts:
             for key, value in cohort.labels.items():
-                self._labelled[cohort.namespace, key, value].append(cohort)
+                labelled[cohort.namespace, key, value].append(cohort)
+        return labelled
 
     def selected(self, namespaces: list[str], selector: Selector | None) -> Crowd:
         if selector is None:

@@ -8,7 +8,6 @@ from streams.placement import proof
 from streams.placement.allowance import NODES, Allowance, Bill, Block
 from streams.placement.cluster import Cluster
 from streams.placement.cohorts import Tenant
-from streams.placement.groups import control_plane
 from streams.placement.holds import AUTOSCALER, KARPENTER
 from streams.placement.nodes import Mask
 from streams.placement.proof import Homes
@@ -25,7 +24,6 @@ _SOLVES = 40
 """How often the shortlist may be worked out again after a failure."""
 _FULL_EFFORT_NODES = 400
 """In a larger cluster each step costs more, and one node more or less matters less."""
-_SERVERLESS = {"eks.amazonaws.com/compute-type": "fargate", "type": "virtual-kubelet"}
 
 
 @dataclass
@@ -45,7 +43,7 @@ class Candidates:
         self.blocks: dict[int, Block] = {}
         for slot, host in enumerate(cluster.hosts):
             node = host.node
-            ordinary = not control_plane(node) and _SERVERLESS.items().isdisjoint(node.metadata.labels.items())
+            ordinary = not (host.control_plane or host.serverless)
             staying = not (node.metadata.ignored or node.metadata.deletion_timestamp)
             if ordinary and staying and not host.added and (host.ready or not host.young):
                 self.movers[slot] = [tenant for tenant in cluster.tenants[slot] if tenant.cohort.needs_home]

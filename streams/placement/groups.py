@@ -2,29 +2,16 @@
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from streams.cluster import quantities
 from streams.cluster.metadata import Metadata
 from streams.cluster.nodes import HOSTNAME, INSTANCE_TYPE, ZONE, Node, NodeSpec, NodeStatus, Taint
-from streams.placement.census import Host
+from streams.placement.hosts import LEAVING_TAINTS, POOL, Host, kind
 from streams.placement.settings import NodeGroupSettings
 from streams.prices.book import Price, PriceBook
-from streams.prices.machines import Machine
 
 ARCH, OS = "kubernetes.io/arch", "kubernetes.io/os"
-_POOL = (
-    "cloud.google.com/gke-nodepool",
-    "eks.amazonaws.com/nodegroup",
-    "alpha.eksctl.io/nodegroup-name",
-    "karpenter.sh/nodepool",
-    "karpenter.sh/provisioner-name",
-    "kubernetes.azure.com/agentpool",
-    "agentpool",
-    "kops.k8s.io/instancegroup",
-    "doks.digitalocean.com/node-pool",
-    "lke.linode.com/pool-id",
-)
-_CONTROL_PLANE = {f"node-role.kubernetes.io/{role}" for role in ("control-plane", "controlplane", "master", "etcd")}
 _STARTUP_TAINTS = (
     "node.kubernetes.io/not-ready",
     "node.kubernetes.io/network-unavailable",
@@ -36,7 +23,6 @@ _STARTUP_TAINTS = (
     "ignore-taint.cluster-autoscaler.kubernetes.io/",
     "startup-taint.cluster-autoscaler.kubernetes.io/",
 )
-LEAVING_TAINTS = ("ToBeDeletedByClusterAutoscaler", "karpenter.sh/disrupted", "karpenter.sh/disruption")
 _PASSING_TAINTS = (
     *_STARTUP_TAINTS,
     *LEAVING_TAINTS,
@@ -63,9 +49,10 @@ class Group:
     def headroom(self) -> int:
         return max(self.settings.max_nodes - len(self.members), 0)
 
-    def price(self, node: Node, book: PriceBook) -> Price:
+    @cached_property
+    def price(self) -> Price | None:
         own = self.settings.price_per_hour
-        return book.node(node) if own is None else Price(own, "your group price", False)
+        return None if own is None else Price(own, "your group price", False)
 
 
 @dataclass(eq=False)
@@ -80,10 +67,6 @@ class Offer:
     """An existing node whose static pods a new one would run too, or nothing."""
 
 
-def control_plane(node: Node) -> bool:
-    return not _CONTROL_PLANE.isdisjoint([*node.metadata.labels, *(taint.key for taint in node.spec.taints)])
-
-
 def taints_once_started(node: Node) -> tuple[Taint, ...]:
     return tuple(taint for taint in node.spec.taints if not taint.key.startswith(_STARTUP_TAINTS))
 
@@ -92,15 +75,14 @@ def groups(hosts: list[Host], configured: tuple[NodeGroupSettings, ...]) -> list
     """A pool that mixes machine types or capacity types is one group for each."""
     found = {settings.name: Group(settings) for settings in configured}
     pools: defaultdict[str, defaultdict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
-    for index, node in enumerate(host.node for host in hosts):
-        pool = node.label(_POOL)
-        if own := _configured_group(configured, node):
+    for index, host in enumerate(hosts):
+        if own := _configured_group(configured, host.node):
             found[own.name].members.append(index)
-        elif pool and not control_plane(node):
-            pools[pool][_kind(node)].append(index)
+        elif host.pool and not host.control_plane:
+            pools[host.pool][host.kind].append(index)
     for pool, kinds in pools.items():
-        for kind, members in kinds.items():
-            name = pool if len(kinds) == 1 else f"{pool}/{kind}"
+        for machines, members in kinds.items():
+            name = pool if len(kinds) == 1 else f"{pool}/{machines}"
             # AKS does not let a system pool go empty.
             system = hosts[members[0]].node.metadata.labels.get("kubernetes.azure.com/mode") == "system"
             settings = NodeGroupSettings.model_construct(name=name, min_nodes=int(system))
@@ -112,8 +94,8 @@ def _configured_group(configured: tuple[NodeGroupSettings, ...], node: Node) -> 
     """The one named as the node's pool, else the one that describes it in most labels."""
     if not configured:
         return None
-    pool = node.label(_POOL)
-    names = (pool, f"{pool}/{_kind(node)}") if pool else ()
+    pool = node.label(POOL)
+    names = (pool, f"{pool}/{kind(node)}") if pool else ()
     fitting = (each for each in configured if each.name in names or (each.labels and _describes(each, node)))
     return min(fitting, key=lambda each: (each.name not in names, -len(each.labels), each.name), default=None)
 
@@ -124,12 +106,8 @@ def configured_price(configured: tuple[NodeGroupSettings, ...], node: Node) -> f
     return group.price_per_hour if group else None
 
 
-def _kind(node: Node) -> str:
-    return node.label(INSTANCE_TYPE) + ("/spot" if Machine.of(node).spot else "")
-
-
 def _describes(settings: NodeGroupSettings, node: Node) -> bool:
-    in_other_pool = node.label(_POOL) and settings.labels.keys().isdisjoint(_POOL)
+    in_other_pool = node.label(POOL) and settings.labels.keys().isdisjoint(POOL)
     if in_other_pool or not settings.labels.items() <= node.metadata.labels.items():
         return False
     if not settings.allocatable or not node.status.allocatable or not settings.labels.keys().isdisjoint(INSTANCE_TYPE):
@@ -139,36 +117,38 @@ def _describes(settings: NodeGroupSettings, node: Node) -> bool:
 
 
 def prices(hosts: list[Host], groups: list[Group], book: PriceBook) -> list[Price]:
-    own = {slot: group.price(hosts[slot].node, book) for group in groups for slot in group.members}
-    return [own.get(slot) or book.node(host.node) for slot, host in enumerate(hosts)]
+    own = {slot: group.price for group in groups for slot in group.members}
+    return [own.get(slot) or host.price(book) for slot, host in enumerate(hosts)]
 
 
 def offers(group: Group, hosts: list[Host], book: PriceBook) -> list[Offer]:
     """None where neither the settings nor a node tell the size."""
     settings, members = group.settings, [hosts[index] for index in group.members]
     members = [host for host in members if host.node.status.allocatable]
-    models = [host.node for host in members if host.ready and not host.young] or [host.node for host in members]
+    models = [host for host in members if host.ready and not host.young] or members
     if not models and not settings.allocatable:
         return []
     zones = settings.zones or [settings.labels[key] for key in ZONE if key in settings.labels][:1]
-    zones = zones or sorted({host.node.label(ZONE) for host in members}) or [""]
+    zones = zones or sorted({host.zone for host in members}) or [""]
     machines = Counter(host.node.metadata.labels.get(ARCH, "amd64") for host in hosts) or Counter(["amd64"])
     usual = {OS: "linux", ARCH: machines.most_common(1)[0][0]}
     made = []
     for zone in dict.fromkeys(zones):
-        alike = [node for node in models if node.label(ZONE) == zone] or models
+        alike = [host for host in models if host.zone == zone] or models
         node = _template(settings, zone, alike, usual)
-        sample = alike[0].metadata.name if alike else ""
-        made.append(Offer(group, zone or None, node, group.price(node, book).per_hour, sample))
+        sample = alike[0].node.metadata.name if alike else ""
+        made.append(Offer(group, zone or None, node, (group.price or book.node(node)).per_hour, sample))
     return made
 
 
-def _template(settings: NodeGroupSettings, zone: str, models: list[Node], usual: dict[str, str]) -> Node:
-    """It has what all of the models have."""
+def _template(settings: NodeGroupSettings, zone: str, hosts: list[Host], usual: dict[str, str]) -> Node:
+    """It has what all of the hosts have."""
+    models, sizes = [host.node for host in hosts], [host.size for host in hosts]
     first, name = models[0] if models else Node(), "-".join(filter(None, ("new", settings.name, zone)))
     shared = dict(first.metadata.labels)
     for node in models:
-        shared = {key: value for key, value in shared.items() if node.metadata.labels.get(key) == value}
+        if not shared.items() <= node.metadata.labels.items():
+            shared = {key: value for key, value in shared.items() if node.metadata.labels.get(key) == value}
     if old_zone := first.label(ZONE):  # storage drivers repeat the zone under keys of their own
         shared = {key: zone if value == old_zone else value for key, value in shared.items()}
     labels = usual | shared | settings.labels | ({ZONE[0]: zone} if zone else {}) | {HOSTNAME: name}
@@ -176,7 +156,6 @@ def _template(settings: NodeGroupSettings, zone: str, models: list[Node], usual:
         taints = tuple(taint for taint in first.spec.taints if _usual_taint(taint, models))
     else:
         taints = tuple(Taint(taint.key, taint.value, taint.effect) for taint in settings.taints)
-    sizes = [quantities.amounts(node.status.allocatable) for node in models]
     least = {key: quantities.text(key, min(size.get(key, 0) for size in sizes)) for key in (sizes or [{}])[0]}
     allocatable = {"pods": 110, **least, **(settings.allocatable or {})}
     metadata = Metadata(name=name, labels=labels, annotations=first.metadata.annotations)

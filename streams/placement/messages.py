@@ -4,7 +4,6 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-from streams.cluster.nodes import ZONE
 from streams.events import placement as events
 from streams.events.base import message_id, moment
 from streams.placement import proof, wording
@@ -146,7 +145,7 @@ class Writer:
             events.Placement(
                 node=names.get(slot) or self._cluster.name(slot),
                 group=new[slot].group.name if slot in new else None,
-                zone=new[slot].zone if slot in new else self._cluster.hosts[slot].node.label(ZONE) or None,
+                zone=new[slot].zone if slot in new else self._cluster.hosts[slot].zone or None,
                 pods=pods[slot],
             )
             for slot in sorted(pods)

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from streams.cluster.nodes import ZONE, Node
+from streams.cluster.nodes import Node
 from streams.placement import proof
 from streams.placement.allowance import HEADROOM, NODES, WORKERS, Allowance, Bill
 from streams.placement.cluster import REPLACEMENT_SLOTS, Cluster
@@ -15,7 +15,7 @@ from streams.placement.drain import MAX_MOVES_PER_MESSAGE, Candidates, Drains
 from streams.placement.groups import ARCH, OS, Offer
 from streams.placement.nodes import Floats, Mask
 from streams.placement.proof import Homes
-from streams.prices.machines import Machine
+from streams.prices.machines import is_spot
 
 _MOST_NODES = 8
 """On either side of one replacement."""
@@ -46,7 +46,7 @@ def plan(cluster: Cluster, candidates: Candidates, allowance: Allowance, drains:
 
 
 def _platform(node: Node) -> tuple[str | None, str | None, bool]:
-    return node.metadata.labels.get(OS), node.metadata.labels.get(ARCH), Machine.of(node).spot
+    return node.metadata.labels.get(OS), node.metadata.labels.get(ARCH), is_spot(node)
 
 
 class _Search:
@@ -58,7 +58,7 @@ class _Search:
         )
         self._prices = np.array([offer.price for offer in cluster.offers])
         # A node in a new zone would change what every spread allows.
-        zones = {None, *(host.node.label(ZONE) for host in cluster.hosts)}
+        zones = {None, *(host.zone for host in cluster.hosts)}
         self._in_known_zone = np.array([offer.zone in zones or zones == {None, ""} for offer in cluster.offers])
         self._rooms = np.maximum(cluster.offered.T, 1e-9)
         # Headroom counts as further resources, which the old nodes take away and the new ones must bring.
@@ -139,7 +139,7 @@ class _Search:
         bill, pods = self._bill(old)
         if len(pods) > MAX_MOVES_PER_MESSAGE or self._allowance.refusal(bill, pods):
             return None
-        price, zone = float(cluster.prices[old].sum()), cluster.hosts[old[0]].node.label(ZONE)
+        price, zone = float(cluster.prices[old].sum()), cluster.hosts[old[0]].zone
         costs = self._estimates(self._loads[team].sum(axis=0)[None], np.logical_and.reduce(self._suits[team])[None])[0]
         ranked = sorted(zip(costs, cluster.offers, strict=True), key=lambda each: (each[0], each[1].zone != zone))
         for cost, offer in ranked[:_OFFERS_TRIED]:

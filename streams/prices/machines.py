@@ -76,10 +76,15 @@ class Machine(NamedTuple):
             node.label(INSTANCE_TYPE),
             _CLOUDS.get(provider, provider),
             node.label(REGION) or re.sub(r"-?[a-z]$|(?<=[a-z\d])-\d$", "", node.label(ZONE)),
-            any(labels.get(key, "").lower() == value for key, value in _SPOT_LABELS.items()),
+            is_spot(node),
             labels.get("type") == "virtual-kubelet",
             size._replace(gpus=size.gpus / (whole_number(node.label(_SHARES_PER_GPU)) or 1)),
         )
+
+
+def is_spot(node: Node) -> bool:
+    labels = node.metadata.labels
+    return any(labels[key].lower() == _SPOT_LABELS[key] for key in _SPOT_LABELS.keys() & labels.keys())
 
 
 def capacity(node: Node) -> quantities.Amounts:

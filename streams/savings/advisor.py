@@ -48,6 +48,8 @@ class Savings:
     def advise(self, view: View, sections: Sections) -> Sections:
         """While input flows, it looks again only now and then, or when the cluster's size changes by a tenth."""
         nodes = view.snapshot.nodes
+        if nodes:
+            self._registrar.follow(view.snapshot)
         sizes = (len(nodes), len(view.snapshot.live_pods))
         occasion = view.now // _REFRESH_SECONDS, *(int(math.log(size + 10, 1.1)) for size in sizes)
         if view.exact or occasion != self._shown_for:

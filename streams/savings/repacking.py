@@ -8,10 +8,11 @@ import numpy as np
 from streams.cluster.nodes import HOSTNAME
 from streams.placement import drain, pending, replacement, scale_up
 from streams.placement.allowance import Allowance
-from streams.placement.census import Census, Host
+from streams.placement.census import Census
 from streams.placement.cluster import Cluster
 from streams.placement.cohorts import Tenant
 from streams.placement.groups import Offer
+from streams.placement.hosts import Host
 from streams.placement.proof import Homes
 from streams.placement.settings import EvictionSettings, NodeGroupSettings
 from streams.prices.book import PriceBook

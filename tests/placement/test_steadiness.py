@@ -92,6 +92,17 @@ def test_a_busy_cluster_is_planned_once_a_minute_but_pending_pods_get_their_room
     assert ("eviction", "n2") in sweep(71, settled=True)
 
 
+def test_a_hurried_scale_up_leaves_the_drains_that_are_due_for_the_next_sweep(monkeypatch):
+    monkeypatch.setattr(advisor, "BUSY_PODS", 0)
+    settings, engine = Settings(), fed(at(START, node("n1"), *app("web", ["n1"], "3")))
+    placement = Placement(settings.evictions, settings.scale_ups, (), PriceBook(settings.prices), False)
+    placement.advise(engine.view())
+    view = fed(at(START + 20 * MINUTE, node("n2"), *pending("new", 1)), engine).view(settled=False)
+    sections = placement.advise(view, hurried=True)
+    assert (sections["scale-ups"]["scale_up/default"].pods_placed, sections["evictions"]) == (1, {})
+    assert placement.advise(view)["evictions"]["eviction/default/n2"].blocked_by is None
+
+
 def test_odd_objects_crash_nothing():
     bare = [manifest("Node", "bare", None), node("zero", "0", "0", pods=0), node("vast", "9e14", "7Ei")]
     odd = [manifest("Pod", "empty", spec={"nodeName": "zero"}), manifest("DaemonSet", "blank"), manifest("Pod", "none")]
