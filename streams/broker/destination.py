@@ -93,6 +93,6 @@ class KafkaDestination:
 @contextlib.asynccontextmanager
 async def opened(broker: Broker, patience_seconds: float) -> AsyncIterator[KafkaDestination]:
     """Writes wait this long for a broker that has gone away."""
-    await topics.provide(broker, topics.INPUTS)
+    await topics.provide_for_writing(broker)
     async with broker.producer() as producer:
         yield KafkaDestination(broker, producer, patience_seconds)

@@ -1,5 +1,6 @@
 """Reading topics outside any consumer group."""
 
+import asyncio
 from collections.abc import AsyncGenerator, Iterable, Mapping
 
 from aiokafka import ConsumerRecord, TopicPartition
@@ -8,6 +9,8 @@ from streams.broker import topics
 from streams.broker.client import Broker
 
 Offsets = dict[TopicPartition, int]
+
+_RECORDS_A_TURN = 500
 
 
 def partitions(counts: Mapping[str, int], names: Iterable[str]) -> list[TopicPartition]:
@@ -28,7 +31,9 @@ async def follow(
             behind = [partition for partition in behind if await consumer.position(partition) < ends[partition]]
             if not behind:
                 yield None
-            for records in (await consumer.getmany(timeout_ms=1000)).values():
+            # With records waiting, aiokafka answers at once, so a long topic would stall everything else on the loop.
+            await asyncio.sleep(0)
+            for records in (await consumer.getmany(timeout_ms=1000, max_records=_RECORDS_A_TURN)).values():
                 for record in records:
                     yield (record.key or b"").decode(errors="replace"), record.value
 

@@ -5,11 +5,12 @@ from typing import Any
 
 from streams.broker import topics
 from streams.broker.client import MAX_VALUE_BYTES, BrokerError
-from streams.decoding import rows, shapes
+from streams.decoding import shapes
 from streams.decoding.batch import BadInputError
 from streams.decoding.objects import as_json
 
-_ARRAYS = ("items", "metrics", "resourceMetrics", *rows.FIELDS)
+Record = tuple[str, bytes | None, bytes]
+"""Topic, key and value."""
 
 
 def object_key(cluster: object) -> bytes:
@@ -17,8 +18,7 @@ def object_key(cluster: object) -> bytes:
     return str(cluster or "").encode(errors="replace")[:253]
 
 
-def records(messages: Iterable[Any]) -> Iterator[tuple[str, bytes | None, bytes]]:
-    """Topic, key and value."""
+def records(messages: Iterable[Any]) -> Iterator[Record]:
     for message in messages:
         if type(message) is bytes:
             yield from ((topics.METRICS, None, value) for value in _split_protobuf(message))
@@ -53,7 +53,7 @@ def _split(message: Any) -> Iterator[bytes]:
         yield value
         return
     whole = message if isinstance(message, dict) else {"items": message}
-    columns = {field: whole[field] for field in _ARRAYS if isinstance(whole.get(field), list)}
+    columns = {field: whole[field] for field in shapes.ARRAYS if isinstance(whole.get(field), list)}
     length = max(map(len, columns.values()), default=0)
     if length < 2:
         raise _too_large(value)

@@ -2,16 +2,18 @@
 
 import asyncio
 from collections import Counter, deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from aiokafka import AIOKafkaProducer
 
 from streams.broker import topics
 from streams.broker.client import Broker
-from streams.broker.records import records
+from streams.broker.records import Record, records
+from streams.units import MIB
 
 _IN_FLIGHT = 10_000
+_BYTES_AT_ONCE = 4 * MIB
 
 
 class Sender:
@@ -40,12 +42,24 @@ class Sender:
 
 async def send(broker: Broker, messages: Iterable[Any]) -> Counter[str]:
     """Produces samples and objects to their topics. Returns the number of records on each."""
-    await topics.provide(broker, topics.INPUTS)
+    await topics.provide_for_writing(broker)
     sent: Counter[str] = Counter()
     async with broker.producer() as producer:
         sender = Sender(producer)
-        for name, key, value in records(messages):
-            await sender.send(broker.topic(name), value, key=key)
-            sent[broker.topic(name)] += 1
-        await sender.delivered()
+        # Reading the messages blocks the loop, and a request that was under way meanwhile would time out.
+        for some in _in_batches(records(messages)):
+            for name, key, value in some:
+                await sender.send(broker.topic(name), value, key=key)
+                sent[broker.topic(name)] += 1
+            await sender.delivered()
     return sent
+
+
+def _in_batches(prepared: Iterable[Record]) -> Iterator[list[Record]]:
+    some, size = [], 0
+    for record in prepared:
+        some.append(record)
+        if (size := size + len(record[2])) >= _BYTES_AT_ONCE:
+            yield some
+            some, size = [], 0
+    yield some

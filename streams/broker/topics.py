@@ -60,8 +60,16 @@ async def awaited(admin: AIOKafkaAdminClient, names: Iterable[str], seconds: flo
     return counts
 
 
-async def provide(broker: Broker, names: Iterable[str]) -> dict[str, int]:
-    """Creates the missing topics and checks the rest. Returns partition counts by full name."""
+async def provide_for_writing(broker: Broker) -> None:
+    """A cluster's objects share one key, so compaction would leave only the last record of them."""
+    await provide(broker, INPUTS, strict=INPUTS)
+
+
+async def provide(broker: Broker, names: Iterable[str], strict: tuple[str, ...] = INTERNAL) -> dict[str, int]:
+    """Creates the missing topics and checks the rest. Returns partition counts by full name.
+
+    A wrong policy on a `strict` topic would lose data, and is an error. On another, it is the owner's choice.
+    """
     names = list(names)
     if not broker.settings.manage_topics:
         async with broker.producer() as producer:
@@ -71,7 +79,7 @@ async def provide(broker: Broker, names: Iterable[str]) -> dict[str, int]:
         counts = await existing(admin)
         partitions = counts.get(broker.topic(STATE)) or counts.get(broker.topic(BATCHES))
         topics = {name: wanted(broker, name, partitions) for name in names}
-        await _check(admin, {name: topic for name, topic in topics.items() if topic.name in counts})
+        await _check(admin, {name: topic for name, topic in topics.items() if topic.name in counts}, strict)
         if missing := [topic for topic in topics.values() if topic.name not in counts]:
             await _create(admin, missing)
         return await awaited(admin, (topic.name for topic in topics.values()), 60, "it has no leader, or is hidden")
@@ -87,8 +95,7 @@ async def _create(admin: AIOKafkaAdminClient, topics: list[Wanted]) -> None:
             raise BrokerError(f"cannot create topic {name} ({problem}); `kubetide topics` prints what to make")
 
 
-async def _check(admin: AIOKafkaAdminClient, topics: dict[str, Wanted]) -> None:
-    """A wrong policy on an internal topic would lose state. On another, it is the owner's choice."""
+async def _check(admin: AIOKafkaAdminClient, topics: dict[str, Wanted], strict: tuple[str, ...]) -> None:
     names = {topic.name: name for name, topic in topics.items()}
     for response in await admin.describe_configs([ConfigResource(ConfigResourceType.TOPIC, name) for name in names]):
         for _, _, _, topic, entries in response.resources:
@@ -96,6 +103,6 @@ async def _check(admin: AIOKafkaAdminClient, topics: dict[str, Wanted]) -> None:
             right = CONFIGS[names[topic]]["cleanup.policy"]
             if policy and set(policy.split(",")) != set(right.split(",")):
                 problem = f"topic {topic} has cleanup.policy={policy}, and needs {right}"
-                if names[topic] in INTERNAL:
+                if names[topic] in strict:
                     raise BrokerError(problem)
                 log.warning(problem)

@@ -37,13 +37,17 @@ def collect(
         typer.Option(metavar="GROUP/VERSION/PLURAL", help="A further kind that owns pods. May be repeated."),
     ] = None,
     interval: Annotated[float, typer.Option(min=1, max=900, help="Seconds between readings of usage.")] = 15,
+    host: Annotated[str, typer.Option(help="The address that --port listens on.")] = "127.0.0.1",
+    port: Annotated[int | None, typer.Option(min=1, max=65535, help="Answer /healthz and /readyz here.")] = None,
     config: Config = None,
     prefix: Prefix = DEFAULT_PREFIX,
 ) -> None:
     """Follow a cluster's objects and usage. It only reads, and passes on no secret."""
     import asyncio
 
+    from streams.agents import probes
     from streams.sources.collector import Collector
+    from streams.sources.destination import SourceError
     from streams.sources.follower import Resource
     from streams.sources.kubernetes_api import Api
 
@@ -58,6 +62,11 @@ def collect(
             for number in (signal.SIGTERM, signal.SIGINT):
                 asyncio.get_running_loop().add_signal_handler(number, task.cancel)
         collector = Collector(Api(kubeconfig, context), destination, cluster, namespace or [], further)
+        if port:
+            try:
+                await probes.listen(host, port, lambda: collector.ready)
+            except OSError as error:
+                raise SourceError(f"cannot listen on port {port}: {error.strerror}") from None
         objects, samples = await collector.once(patient=not once)
         print(f"Collected {counted(objects, 'object')} and {counted(samples, 'sample')}.", file=sys.stderr)
         if not once:

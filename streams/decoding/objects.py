@@ -92,6 +92,14 @@ def sighting(item: Any, via: Via, envelope: Json, time: object, origin: Origin) 
     return Sighting(trimmed, seen, _revision(item, via), via)
 
 
+def as_served(seen: Sighting) -> Json:
+    """The fields that advice uses, in the API's form again."""
+    kept: Json = msgspec.to_builtins(seen.object)
+    del kept["shape"]
+    kept["metadata"]["resourceVersion"] = seen.revision
+    return kept
+
+
 def _shape(item: Json) -> type[AnyObject] | None:
     kind, version = item.get("kind"), item.get("apiVersion")
     if not kind or not isinstance(kind, str):

@@ -5,6 +5,8 @@ from typing import Any
 
 from streams.decoding import objects, pod_metrics, rows
 
+ARRAYS = ("items", "metrics", "resourceMetrics", "resourceLogs", *rows.FIELDS)
+"""The fields by which a message can be split into several that mean the same."""
 _SAMPLE_FIELDS = frozenset(rows.FIELDS) - {"cluster", "time"}
 _POINT_FIELDS = frozenset(("labels", "tags", "fields", "timestamp"))
 

@@ -1,6 +1,7 @@
 """A cluster's objects and usage, from its API server."""
 
 import asyncio
+import functools
 import time
 from http import HTTPStatus
 
@@ -12,11 +13,13 @@ from streams.sources.follower import LACKING, Follower, Resource
 from streams.sources.kubernetes_api import Api, ApiError
 from streams.windows.samples import Samples
 
+_BUDGETS, _AUTOSCALERS = "poddisruptionbudgets", "horizontalpodautoscalers"
+_WITHHELD = {_BUDGETS: "no drain is advised", _AUTOSCALERS: "no workload gets advice"}
 # In the order of the first listing. Rules come before what they protect, and nodes last, or they would look idle.
 _RULES_AND_OWNERS = {
+    "policy/v1": (_BUDGETS,),
+    "autoscaling/v2": (_AUTOSCALERS,),
     "v1": ("namespaces", "limitranges", "persistentvolumeclaims", "replicationcontrollers"),
-    "policy/v1": ("poddisruptionbudgets",),
-    "autoscaling/v2": ("horizontalpodautoscalers",),
     "autoscaling.k8s.io/v1": ("verticalpodautoscalers",),
     "apps/v1": ("daemonsets", "deployments", "replicasets", "statefulsets"),
     "batch/v1": ("cronjobs", "jobs"),
@@ -46,6 +49,13 @@ class Collector:
         self._troubles: dict[Resource, int] = {}
         self._waiting: asyncio.Queue[Samples] = asyncio.Queue()
         self._waiting_samples = 0
+        self._listed = False
+
+    @property
+    def ready(self) -> bool:
+        """Whether every kind has been listed, and pods are being followed."""
+        pods = (each for each in self._followers.values() if each.resource.plural == _PODS.plural)
+        return self._listed and all(each.trouble is None for each in pods)
 
     async def once(self, patient: bool) -> tuple[int, int]:
         """Sends every object and one reading of usage. Returns how many objects and samples that was.
@@ -57,10 +67,14 @@ class Collector:
         for resource in self._resources:
             source = f"{identity} {resource}"
             envelope = named(self._cluster) | {"source": source}
-            self._followers[source] = Follower(self._api, self._destination, resource, envelope)
+            unguarded = functools.partial(self._unguarded, resource)
+            self._followers[source] = Follower(self._api, self._destination, resource, envelope, unguarded)
         await self._recall()
         for follower in self._followers.values():
             await _first_listing(follower, patient)
+            if follower.forbidden and (withheld := _WITHHELD.get(follower.resource.plural)):
+                log.warning(f"{withheld} until this may be read", resource=str(follower.resource))
+        self._listed = True
         usage = await self._usage()
         for samples in usage:
             await self._write(samples)
@@ -70,6 +84,14 @@ class Collector:
         """After `once`, until cancelled."""
         followers = (follower.follow() for follower in self._followers.values())
         await asyncio.gather(self._poll(interval_seconds), self._forward(), *followers)
+
+    def _unguarded(self, resource: Resource) -> bool:
+        """A drain could break a budget that is not seen, and a patch could fight an autoscaler that is not."""
+        guard = _BUDGETS if resource.plural == "nodes" else _AUTOSCALERS
+        guards = (each for each in self._followers.values() if each.resource.plural == guard)
+        return resource.plural not in _WITHHELD and any(
+            each.forbidden for each in guards if each.resource.namespace == resource.namespace
+        )
 
     async def _identity(self) -> str:
         """Tells this cluster from another that was given the same name, whose objects are not ours to delete."""

@@ -1,14 +1,13 @@
 """Files as people save them (JSON, JSON Lines, YAML, CSV or OTLP, gzipped or not) into messages, a part at a time."""
 
+import collections
 import contextlib
 import gzip
 import io
 import itertools
-import json
-import re
 import sys
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import IO, Any
 
@@ -17,17 +16,16 @@ import orjson
 
 from streams.decoding import rows, shapes
 from streams.decoding.batch import BadInputError
-from streams.sources import tables, yaml_text
+from streams.sources import json_text, tables, yaml_text
 from streams.units import GIB, MIB
 
-MAX_DOCUMENT_CHARACTERS = GIB
+MAX_PROTOBUF_BYTES = GIB
 # Real data shrinks by far less. Deflate's limit, which a bomb approaches, is 1032.
 MAX_GZIP_RATIO = 600
 _GZIP_GRACE_BYTES = 16 * MIB
 _HEAD_BYTES = 65_536
 _SAMPLE_CHARACTERS = 1000
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
-_SPACE = re.compile(r"\s*")
 
 Line = tuple[int, Any]
 """A line number and the message that starts there, or the `BadInputError` that says why there is none.
@@ -64,7 +62,7 @@ def messages(name: str, advance: Callable[[int], None] = lambda _: None) -> Iter
 
 def yaml_documents(path: Path) -> Iterator[Any]:
     with _opened(str(path), lambda _: None) as stream:
-        text = _whole(_lines(_text(stream)), yaml_text.MAX_CHARACTERS)
+        text = _whole_yaml(_blocks(_text(stream)))
         yield from (document for _, document in yaml_text.documents(text))
 
 
@@ -108,14 +106,14 @@ def _is_protobuf(head: bytes) -> bool:
 def _protobuf_records(stream: io.BufferedReader) -> Iterator[Line]:
     if stream.peek(1).startswith(b"\n"):
         record = bytearray()
-        while len(record) <= MAX_DOCUMENT_CHARACTERS and (part := stream.read(MIB)):
+        while len(record) <= MAX_PROTOBUF_BYTES and (part := stream.read(MIB)):
             record += part
         if stream.peek(1):
             raise BadInputError("is one record of protobuf of over 1 GiB; split it")
         yield 1, bytes(record)
     for number, prefix in enumerate(iter(lambda: stream.read(4), b""), start=1):
         size = int.from_bytes(prefix)
-        if size > MAX_DOCUMENT_CHARACTERS or len(value := stream.read(size)) < size:
+        if size > MAX_PROTOBUF_BYTES or len(value := stream.read(size)) < size:
             raise BadInputError(f"record {number} of the protobuf is cut short")
         yield number, value
 
@@ -129,39 +127,43 @@ def _text(stream: io.BufferedReader) -> IO[str]:
     return io.TextIOWrapper(stream, encoding, errors="surrogateescape")
 
 
-def _lines(stream: IO[str]) -> Iterator[str]:
-    def some(text: str) -> list[str]:
-        lines = io.StringIO(text).readlines()
-        if not text.endswith("\n"):
-            lines[-1] += stream.readline(MAX_DOCUMENT_CHARACTERS)
-        if len(lines[-1]) >= MAX_DOCUMENT_CHARACTERS:
-            raise BadInputError("has a line of over 1 GiB; split it into smaller messages")
-        return lines
-
-    return itertools.chain.from_iterable(map(some, iter(lambda: stream.read(_HEAD_BYTES), "")))
+def _blocks(stream: IO[str]) -> Iterator[str]:
+    """Of whole lines, except that a very long one comes in pieces."""
+    while text := stream.read(_HEAD_BYTES):
+        yield (text := text + stream.readline(json_text.WHOLE_CHARACTERS))
+        while not text.endswith("\n") and (text := stream.readline(json_text.WHOLE_CHARACTERS)):
+            yield text
 
 
-def _whole(lines: Iterator[str], limit: int) -> str:
-    whole = io.StringIO()
-    for line in lines:
-        if whole.write(line) and whole.tell() > limit:
-            raise BadInputError(f"is one document of over {limit // MIB:,} MiB; save it as JSON Lines")
-    return whole.getvalue()
+def _lines(blocks: Iterable[str]) -> Iterator[str]:
+    return itertools.chain.from_iterable(map(io.StringIO, blocks))
+
+
+def _goes_on(line: str) -> bool:
+    return len(line) >= json_text.WHOLE_CHARACTERS and not line.endswith("\n")
+
+
+def _whole_yaml(blocks: Iterator[str]) -> str:
+    parts, size = [], 0
+    for block in blocks:
+        parts.append(block)
+        if (size := size + len(block)) > yaml_text.MAX_CHARACTERS:
+            raise BadInputError(f"is YAML of over {yaml_text.MAX_CHARACTERS // MIB} MiB; save it as JSON")
+    return "".join(parts)
 
 
 def _parsed(stream: IO[str]) -> Iterator[Line]:
-    rest = _lines(stream)
-    head = list(itertools.islice(rest, tables.MAX_TITLE_LINES))
+    first = list(itertools.islice(rest := _blocks(stream), 2))
+    head, blocks = list(itertools.islice(_lines(first), tables.MAX_TITLE_LINES)), itertools.chain(first, rest)
     filled = [line.strip() for line in head if not _is_blank(line)]
-    lines = itertools.chain(head, rest)
     if filled and filled[0].startswith(("{", "[")):
         one_a_line = filled[0].endswith(("}", "]")) or any(line.startswith("{") and _is_json(line) for line in head)
-        if one_a_line and not filled[0].endswith(("{", "[")):
-            return _json_lines(lines, alone=len(filled) == 1)
-        return _json_documents(_whole(lines, MAX_DOCUMENT_CHARACTERS))
+        if (one_a_line and not filled[0].endswith(("{", "["))) or _goes_on(head[0]):
+            return _json_lines(_lines(blocks), alone=len(filled) == 1)
+        return json_text.documents(blocks)
     if header := tables.find_header(head):
-        return tables.rows(lines, header)
-    return yaml_text.documents(_whole(lines, yaml_text.MAX_CHARACTERS))
+        return tables.rows(_lines(blocks), header)
+    return yaml_text.documents(_whole_yaml(blocks))
 
 
 def _is_blank(line: str) -> bool:
@@ -180,6 +182,8 @@ def _json_lines(lines: Iterator[str], alone: bool) -> Iterator[Line]:
         while some := list(itertools.islice(run, rows.BLOCK_LINES if short else 1)):
             if short and (columns := rows.singles(some)):
                 yield number, rows.Block(columns, range(number, number + len(some)))
+            elif _goes_on(some[0]):
+                yield from _long_line(_pieces(some[0], lines), number)
             else:
                 yield from _one_by_one(some, number, alone)
             number += len(some)
@@ -197,16 +201,17 @@ def _one_by_one(lines: list[str], first_number: int, alone: bool) -> Iterator[Li
                 yield number, fault
 
 
-def _json_documents(whole: str) -> Iterator[Line]:
-    """One or many, as `kubectl get --watch -o json` prints them."""
-    position, line, decoder = 0, 1, json.JSONDecoder()
-    while (start := _SPACE.match(whole, position).end()) < len(whole):  # type: ignore[union-attr]
-        line += whole.count("\n", position, start)
-        try:
-            message, position = decoder.raw_decode(whole, start)
-        except json.JSONDecodeError as error:
-            raise BadInputError(f"line {error.lineno}, column {error.colno}: not valid JSON ({error.msg})") from None
-        except (RecursionError, ValueError):
-            raise BadInputError(f"line {line}: the JSON is nested too deeply, or has an endless number") from None
-        yield line, message
-        line += whole.count("\n", start, position)
+def _pieces(piece: str, lines: Iterator[str]) -> Iterator[str]:
+    yield piece
+    while _goes_on(piece) and (piece := next(lines, "")):
+        yield piece
+
+
+def _long_line(pieces: Iterator[str], number: int) -> Iterator[Line]:
+    try:
+        yield from json_text.documents(pieces, number)
+    except BadInputError as error:
+        if number == 1:  # it is likely to be the whole file
+            raise
+        collections.deque(pieces, maxlen=0)
+        yield number, error

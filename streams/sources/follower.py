@@ -4,12 +4,14 @@ import asyncio
 import contextlib
 import math
 import time
+from collections.abc import Callable
 from http import HTTPStatus
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import msgspec
 import orjson
 
+from streams.cluster.metadata import IGNORE
 from streams.decoding import objects
 from streams.decoding.batch import BadInputError, Origin
 from streams.logs import log
@@ -22,6 +24,7 @@ _WATCH_SECONDS = 5 * MINUTE
 _ITEMS_A_LIST = 200
 _LONGEST_PAUSE_SECONDS = 8
 _LONGEST_PAUSE_WITHOUT_SECONDS = MINUTE
+_FORBIDDEN_SECONDS = 5 * MINUTE  # a starting server forbids everything until it has loaded its roles
 LACKING = (HTTPStatus.FORBIDDEN, HTTPStatus.NOT_FOUND)
 _ORIGIN = Origin("cluster")
 
@@ -56,17 +59,27 @@ class _Sent(NamedTuple):
 
 
 class Follower:
-    def __init__(self, api: Api, destination: Destination, resource: Resource, envelope: Json) -> None:
-        """Every message gets the fields of `envelope`."""
+    def __init__(
+        self, api: Api, destination: Destination, resource: Resource, envelope: Json, unguarded: Callable[[], bool]
+    ) -> None:
+        """Every message gets the fields of `envelope`. While `unguarded`, objects are marked as ignored."""
         self.resource = resource
         self._api, self._destination, self._envelope = api, destination, envelope
         self._live: dict[str, _Sent] = {}
         self._version: str | None = None
-        self._listed = self._time = 0.0
-        self._trouble: int | None = None
+        self._listed = self._troubled = self._time = 0.0
+        self.trouble: int | None = None
+        """The status of the last failure, until the next success."""
+        self._unguarded, self._ignoring = unguarded, False
 
     def __len__(self) -> int:
         return len(self._live)
+
+    @property
+    def forbidden(self) -> bool:
+        """Whether what was sent of these objects, if anything, can no longer be trusted."""
+        lasting = not self._listed or time.monotonic() > self._troubled + _FORBIDDEN_SECONDS
+        return self.trouble == HTTPStatus.FORBIDDEN and lasting
 
     def recall(self, message: Json) -> None:
         """Takes note of what an earlier run sent, so that the first listing shows what was deleted meanwhile."""
@@ -81,12 +94,12 @@ class Follower:
 
     async def relist(self) -> None:
         """Nothing is sent until the last page is in, since objects that a listing leaves out expire."""
-        began, present, found = self._now(), set(), {}
+        began, ignoring, present, found = self._now(), self._unguarded(), set(), {}
         async for page in self._api.pages(self.resource.path, self.resource.query):
             envelope = {"kind": page["kind"].removesuffix("List"), "apiVersion": page["apiVersion"]}
             for item in page["items"] or ():
                 present.add(uid := item["metadata"]["uid"])
-                if trimmed := _trimmed(item, envelope):
+                if trimmed := _trimmed(item, envelope, ignoring):
                     found[uid] = trimmed
         items = [sent.item for sent in found.values()]
         stamp = self._envelope | {"time": began}
@@ -101,6 +114,7 @@ class Follower:
             await self._destination.write(events or [stamp | {"apiVersion": "v1", "kind": "List", "items": some}])
         self._live = {uid: sent for uid, sent in self._live.items() if uid in present} | found
         self._version, self._listed = page["metadata"]["resourceVersion"], time.monotonic()
+        self._ignoring = ignoring
         self._recovered()
 
     async def follow(self) -> None:
@@ -108,17 +122,20 @@ class Follower:
         while True:
             began = time.monotonic()
             try:
-                if self._version is None or began > self._listed + _RELIST_SECONDS:
+                outdated = began > self._listed + _RELIST_SECONDS or self._ignoring != self._unguarded()
+                if self._version is None or outdated:
                     await self.relist()
                 await self._watch()
+                self._recovered()
                 pause = 1.0
             except ApiError as error:
                 pause = 1.0 if time.monotonic() - began > MINUTE else pause
                 longest = _LONGEST_PAUSE_WITHOUT_SECONDS if error.status in LACKING else _LONGEST_PAUSE_SECONDS
                 # After a restore from backup, the server may find our version too new, and not only too old.
-                if error.status in (HTTPStatus.GONE, HTTPStatus.GATEWAY_TIMEOUT):
+                expired = error.status in (HTTPStatus.GONE, HTTPStatus.GATEWAY_TIMEOUT)
+                if expired or error.status == HTTPStatus.FORBIDDEN:  # a role may allow lists and no watch
                     self._version = None
-                else:
+                if not expired:
                     self.report(error)
                 await asyncio.sleep(pause)
                 pause = min(pause * 2, longest)
@@ -126,19 +143,20 @@ class Follower:
 
     def report(self, error: ApiError) -> None:
         """Logs a trouble when it starts."""
-        if error.status != self._trouble:
+        if error.status != self.trouble:
+            self._troubled = time.monotonic()
             if error.status == HTTPStatus.NOT_FOUND:
                 log.info("the cluster has no such resource", resource=str(self.resource))
             elif error.status == HTTPStatus.FORBIDDEN:
-                log.warning("forbidden, so advice ignores these; allow list and watch", resource=str(self.resource))
+                log.warning("forbidden; allow list and watch", resource=str(self.resource))
             else:
                 log.warning("trying again", resource=str(self.resource), error=str(error))
-        self._trouble = error.status
+        self.trouble = error.status
 
     def _recovered(self) -> None:
-        if self._trouble is not None:
+        if self.trouble is not None:
             log.info("following again", resource=str(self.resource))
-        self._trouble = None
+        self.trouble = None
 
     async def _watch(self) -> None:
         assert self._version is not None
@@ -156,7 +174,7 @@ class Follower:
             return None
         uid = event["object"]["metadata"]["uid"]
         before = self._live.pop(uid, None)
-        if not (sent := _trimmed(event["object"], {}) or before):
+        if not (sent := _trimmed(event["object"], {}, self._ignoring) or before):
             return None
         if event["type"] != "DELETED":
             self._live[uid] = sent
@@ -170,7 +188,7 @@ class Follower:
         return self._time
 
 
-def _trimmed(item: Json, envelope: Json) -> _Sent | None:
+def _trimmed(item: Json, envelope: Json, ignored: bool) -> _Sent | None:
     try:
         seen = objects.sighting(item, "list", envelope, None, _ORIGIN)
     except BadInputError as error:
@@ -179,8 +197,6 @@ def _trimmed(item: Json, envelope: Json) -> _Sent | None:
         return None
     if not seen:
         return None
-    kept: dict[str, Any] = msgspec.to_builtins(seen.object)
-    del kept["shape"]
-    digest = hash(msgspec.json.encode(kept))
-    kept["metadata"]["resourceVersion"] = seen.revision
-    return _Sent(orjson.Fragment(msgspec.json.encode(kept)), digest)
+    if ignored:
+        seen.object.metadata.annotations = seen.object.metadata.annotations | {IGNORE: "true"}
+    return _Sent(orjson.Fragment(orjson.dumps(objects.as_served(seen))), hash(msgspec.json.encode(seen.object)))

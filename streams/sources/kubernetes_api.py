@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import itertools
 import os
 from collections.abc import AsyncGenerator, AsyncIterator
 from http import HTTPStatus
@@ -12,11 +13,13 @@ import aiohttp
 import orjson
 import yaml
 from kubernetes_asyncio import client, config
+from kubernetes_asyncio.config.kube_config import KubeConfigMerger
 
 from streams.sources.destination import SourceError
 
 PAGE_ITEMS = 500
 _ANSWER_SECONDS = 70  # the server gives up on a request after 60
+_ATTEMPTS = 10
 
 Json = dict[str, Any]
 
@@ -46,7 +49,8 @@ class Api:
             raise ApiError("there is no kubeconfig, and this is not a pod; give --kubeconfig")
         try:
             if paths:
-                await config.load_kube_config(str(paths), self._context, configuration)
+                context = self._context or _current_context(str(paths))
+                await config.load_kube_config(str(paths), context, configuration, persist_config=False)
             else:
                 config.load_incluster_config(configuration)
         except (config.ConfigException, OSError) as error:
@@ -85,26 +89,46 @@ class Api:
 
     @contextlib.asynccontextmanager
     async def _get(self, path: str, query: Json, silent_seconds: float) -> AsyncIterator[aiohttp.ClientResponse]:
+        """Signs in again once if it is refused, and waits as long as a busy server asks."""
+        renewed = False
+        for attempt in itertools.count(1):
+            async with self._request(used := self._configuration, path, query, silent_seconds) as response:
+                if response.status == HTTPStatus.OK:
+                    yield response
+                    return
+            pause = response.headers.get("Retry-After", "")
+            if response.status == HTTPStatus.UNAUTHORIZED and not renewed:
+                renewed = True
+                async with self._signing_in:
+                    if used is self._configuration:
+                        await self.sign_in()
+            elif response.status == HTTPStatus.TOO_MANY_REQUESTS and pause.isdecimal() and attempt < _ATTEMPTS:
+                await asyncio.sleep(min(int(pause), _ANSWER_SECONDS))
+            else:
+                problem = f"the cluster answers {response.status} {response.reason} at {self.host}{path}"
+                raise ApiError(problem, response.status)
+
+    @contextlib.asynccontextmanager
+    async def _request(
+        self, configuration: client.Configuration, path: str, query: Json, silent_seconds: float
+    ) -> AsyncIterator[aiohttp.ClientResponse]:
+        """A client of its own lets each request have the newest credentials, while older watches go on."""
         timeout = aiohttp.ClientTimeout(sock_connect=10, sock_read=silent_seconds)
         try:
-            for may_renew in (True, False):
-                # A client of its own lets each request have the newest credentials, while older watches go on.
-                configuration = self._configuration
-                async with client.ApiClient(configuration) as api:
-                    headers = {"Accept": "application/json", "User-Agent": "kubetide"}
-                    await api.update_params_for_auth(headers, [], ["BearerToken"])
-                    response: Any = await api.rest_client.GET(
-                        self.host + path, headers, list(query.items()), _preload_content=False, _request_timeout=timeout
-                    )
-                    async with response:
-                        if response.status == HTTPStatus.OK:
-                            yield response
-                            return
-                        if response.status != HTTPStatus.UNAUTHORIZED or not may_renew:
-                            problem = f"the cluster answers {response.status} {response.reason} at {self.host}{path}"
-                            raise ApiError(problem, response.status)
-                async with self._signing_in:
-                    if configuration is self._configuration:
-                        await self.sign_in()
+            async with client.ApiClient(configuration) as api:
+                headers = {"Accept": "application/json", "User-Agent": "kubetide"}
+                await api.update_params_for_auth(headers, [], ["BearerToken"])
+                headers = {name: value.strip() for name, value in headers.items()}  # a token file may end in a newline
+                response: Any = await api.rest_client.GET(
+                    self.host + path, headers, list(query.items()), _preload_content=False, _request_timeout=timeout
+                )
+                async with response:
+                    yield response
         except (aiohttp.ClientError, OSError, orjson.JSONDecodeError) as error:
             raise ApiError(f"cannot read from the cluster at {self.host}: {str(error) or 'no answer'}") from None
+
+
+def _current_context(paths: str) -> str | None:
+    """Of several kubeconfigs, kubectl heeds the first that names one. The library would heed the last."""
+    files = KubeConfigMerger(paths).config_files.values()
+    return next(filter(None, (each.get("current-context") for each in files)), None)

@@ -1,4 +1,4 @@
-"""Files as a producer would send them: every object dated, and small messages gathered into larger ones."""
+"""Files as a producer would send them: objects trimmed and dated, and small messages gathered into larger ones."""
 
 import math
 import tempfile
@@ -7,10 +7,10 @@ from typing import Any
 
 import orjson
 
-from streams.decoding import otlp, rows, shapes
+from streams.decoding import objects, otlp, rows, shapes
 from streams.decoding.batch import BadInputError, Origin
 from streams.decoding.decoder import Decoder
-from streams.decoding.objects import as_json
+from streams.decoding.objects import Json, Via
 from streams.decoding.shapes import Shape
 from streams.sources import files
 from streams.units import MIB
@@ -27,17 +27,17 @@ class Outgoing:
         self.unreadable: list[str] = []
         """The place and cause of each line that could not be parsed."""
         self._names, self._wall_clock = names, wall_clock
-        self._earliest, self._decoder, self._objects = math.inf, Decoder(), 0
+        self._earliest, self._decoder = math.inf, Decoder()
 
     def __iter__(self) -> Iterator[Any]:
         with tempfile.SpooledTemporaryFile(16 * MIB) as undated:
             for message in _gathered(self._messages()):
-                holds_objects = type(message) is dict and shapes.of(message) is Shape.OBJECTS
-                if holds_objects and message.get("time") is None:
-                    self._note_times([item for item in _items(message) if item.get("time") is not None], True)
-                    undated.write(as_json(message) + b"\n")
+                if type(message) is not dict or shapes.of(message) is not Shape.OBJECTS:
+                    self._note_times(message)
+                    yield message
+                elif (message := self._trimmed(message)).get("time") is None:
+                    undated.write(objects.as_json(message) + b"\n")
                 else:
-                    self._note_times(message, holds_objects)
                     yield message
             self._take_times()
             time = self._wall_clock if self._earliest == math.inf else self._earliest
@@ -56,18 +56,36 @@ class Outgoing:
                     else:
                         yield message
 
-    def _note_times(self, message: Any, holds_objects: bool) -> None:
+    def _trimmed(self, message: Json) -> Json:
+        """A dump may hold Secrets and environment values, which are not for whoever may read the topic."""
+        try:
+            found = list(objects.items(message))
+        except BadInputError:
+            return message
+        kept = [self._trimmed_item(item, via, envelope, message.get("time")) for _, item, via, envelope in found]
+        if found and found[0][2] != "list":
+            return kept[0] if found[0][2] == "object" else message | {"object": kept[0]}
+        return message | {"items": kept}
+
+    def _trimmed_item(self, item: Any, via: Via, envelope: Json, time: object) -> Any:
+        """One that is not valid stays whole, so that the worker can say why it rejects it."""
+        try:
+            seen = objects.sighting(item, via, envelope, time, _ORIGIN)
+        except (BadInputError, RecursionError):
+            return item
+        kept = {field: item[field] for field in ("apiVersion", "kind", "cluster", "time") if field in item}
+        self._earliest = min(self._earliest, seen.time if seen else math.inf)
+        return kept | objects.as_served(seen) if seen else kept
+
+    def _note_times(self, message: Any) -> None:
         """By decoding, so that the same times count as in `analyze`."""
         self._decoder.add(message, _ORIGIN)
-        self._objects += holds_objects
-        if self._decoder.waiting_samples >= _SAMPLES_AT_ONCE or self._objects >= _AT_ONCE // 10:
+        if self._decoder.waiting_samples >= _SAMPLES_AT_ONCE:
             self._take_times()
 
     def _take_times(self) -> None:
-        for batch in self._decoder.finish().batches:
-            times = [seen.time for seen in batch.sightings] + ([batch.samples.time.min()] if batch.samples else [])
-            self._earliest = float(min([self._earliest, *times]))
-        self._decoder, self._objects = Decoder(), 0
+        times = [float(batch.samples.time.min()) for batch in self._decoder.finish().batches if batch.samples]
+        self._earliest, self._decoder = min([self._earliest, *times]), Decoder()
 
 
 def _unwrapped(parsed: Any) -> Iterable[Any]:

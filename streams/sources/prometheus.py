@@ -42,6 +42,9 @@ class _Result(msgspec.Struct):
 class _Answer(msgspec.Struct, Generic[T]):
     data: T
     warnings: list[str] = []
+    """Prometheus and Thanos say here that a store did not answer."""
+    is_partial: bool = msgspec.field(default=False, name="isPartial")
+    """VictoriaMetrics says it here."""
 
 
 class Prometheus:
@@ -49,7 +52,6 @@ class Prometheus:
         self._url, self._session = url, session
         self._name = f"Prometheus at {url.with_user(None).with_query(None)}"
         self._has_answered = False
-        self._warnings: set[str] = set()
 
     async def query(self, expression: str, time: float) -> list[Series]:
         form = {"query": expression, "time": time}
@@ -66,9 +68,13 @@ class Prometheus:
                 # A redirect could carry the headers, and so a secret, to another host.
                 async with self._session.request(method, url, allow_redirects=False, **request) as response:
                     self._has_answered, body = True, await self._body(response)
-                if response.status == HTTPStatus.OK:
-                    return self._decoded(body, shape)
-                problem = self._refusal(response.status, body)
+                if response.status != HTTPStatus.OK:
+                    problem = self._refusal(response.status, body)
+                elif (answer := self._decoded(body, shape)).warnings or answer.is_partial:
+                    # What is left out may be the peak, and advice would cut below it.
+                    problem = f"{self._name} gives only part of the history {''.join(answer.warnings[:1])[:300]!r}"
+                else:
+                    return answer.data
             except (aiohttp.ClientError, OSError) as error:
                 problem = f"cannot reach {self._name}: {getattr(error, 'strerror', None) or type(error).__name__}"
             if pause is None or not self._has_answered:
@@ -85,15 +91,11 @@ class Prometheus:
                 raise TooLargeError(f"{self._name} answers with over {MAX_ANSWER_BYTES // MIB} MiB")
         return body
 
-    def _decoded(self, body: bytearray, shape: type[_Answer[T]]) -> T:
+    def _decoded(self, body: bytearray, shape: type[_Answer[T]]) -> _Answer[T]:
         try:
-            answer = msgspec.json.decode(body, type=shape)
+            return msgspec.json.decode(body, type=shape)
         except ValueError:
             raise SourceError(f"{self._name} does not answer as Prometheus does; check the address") from None
-        for warning in set(answer.warnings) - self._warnings:
-            log.warning("history may be incomplete", prometheus=warning[:300])
-            self._warnings.add(warning)
-        return answer.data
 
     def _refusal(self, status: int, body: bytearray) -> str:
         """The words for one that may pass. Any other is raised."""

@@ -33,6 +33,7 @@ class Outbox:
     def __init__(self) -> None:
         self._firing: dict[Labels, Alert] = {}
         self._ended: dict[Labels, tuple[Alert, float]] = {}
+        self._starts: dict[Labels, float] = {}
         self._sent_at = 0.0
         self._news = False
 
@@ -57,8 +58,11 @@ class Outbox:
         if not self._news and now < self._sent_at + RESEND_SECONDS:
             return []
         ends = {labels: (alert, now + LASTS_SECONDS) for labels, alert in current.items()} | self._ended
+        # Without `startsAt`, Alertmanager takes `endsAt` for the start, which then lies in the future.
+        self._starts = {labels: self._starts.get(labels, now) for labels in ends}
         return [
-            {"labels": dict(labels), "annotations": {"summary": alert.reason}, "endsAt": moment(end).isoformat()}
+            {"labels": dict(labels), "annotations": {"summary": alert.reason}}
+            | {"startsAt": moment(min(self._starts[labels], end)).isoformat(), "endsAt": moment(end).isoformat()}
             for labels, (alert, end) in ends.items()
         ]
 

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import sys
 import tracemalloc
 
 import pytest
@@ -12,7 +13,7 @@ from hypothesis import strategies as st
 from streams.decoding.batch import Origin
 from streams.engine.replay import Recording
 from streams.settings import Settings
-from streams.sources import files
+from streams.sources import files, json_text
 from tests.builders import DAY, MIB, START, node, stamp, usage
 
 ROWS = [
@@ -77,6 +78,74 @@ def test_a_bad_line_costs_only_itself(tmp_path, content, line, words):
     ((origin, _, reason, _),) = recording.faults
     assert (origin.offset, len(recording.batches[0].samples)) == (line, 2)
     assert words in reason
+
+
+MANY = [ROWS[0] | {"time": START + i, "pod": f'p,{{"time"{i % 7}', "cpu": i / 8} for i in range(3000)]
+COLUMNS = {field: [row[field] for row in MANY] for field in MANY[0]} | {"namespace": "shop"}
+NODES = {"items": [node(f"n{i}", taints=[{"key": "a"}, {"key": "b"}]) for i in range(300)], "kind": "NodeList"}
+LARGE = {
+    "array": json.dumps(MANY),
+    "indented array": json.dumps(MANY, indent=2),
+    "columns": json.dumps(COLUMNS | {"cluster": "last"}),
+    "columns with NaN": json.dumps(COLUMNS | {"memory": [float("nan")] * len(MANY)}, indent=1),
+    "a list with its envelope last": json.dumps(NODES | {"cluster": "last", "time": START + DAY}, indent=4),
+    "long lines among short ones": "\n".join(map(json.dumps, [ROWS[1], NODES, ROWS[1], COLUMNS, MANY])),
+    "documents in a row": "".join(json.dumps(each, indent=1) for each in (NODES, [], COLUMNS, ROWS[1])),
+}
+
+
+def in_small_parts(monkeypatch):
+    monkeypatch.setattr(json_text, "WHOLE_CHARACTERS", 2000)
+    monkeypatch.setattr(json_text, "_RUN_CHARACTERS", 1500)
+    monkeypatch.setattr(files, "_HEAD_BYTES", 700)
+
+
+@pytest.mark.parametrize("form", LARGE)
+def test_a_large_document_gives_in_parts_what_it_gives_whole(tmp_path, monkeypatch, form):
+    def contents():
+        recording = read(tmp_path, LARGE[form])
+        assert not recording.faults
+        usage = [batch.samples for batch in recording.batches if batch.samples]
+        rows = [sorted(zip(it.time, it.cpu_cores, [it.names[code] for code in it.codes], strict=True)) for it in usage]
+        return rows, [(batch.cluster, batch.sightings) for batch in recording.batches]
+
+    whole = contents()
+    in_small_parts(monkeypatch)
+    assert contents() == whole
+    assert len(list(files.messages(str(tmp_path / "input")))) > 10
+
+
+def test_a_fault_in_a_large_document_is_placed_and_costs_no_other_line(tmp_path, monkeypatch):
+    in_small_parts(monkeypatch)
+    broken = json.dumps(COLUMNS).replace("250.0,", "250.0")
+    recording = read(tmp_path, LINES + broken + "\n" + json.dumps(COLUMNS | {"cpu": [1]}) + "\n" + LINES)
+    assert len(recording.batches[0].samples) == 4
+    syntax, lengths = (fault.reason for fault in recording.faults)
+    assert f"line 3, column {broken.index('250.125') + 1}:" in syntax and "of one length" in lengths
+    with pytest.raises(files.UnreadableError, match=f"line {LARGE['indented array'].count(chr(10))}, column 4"):
+        read(tmp_path, LARGE["indented array"][:-2])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        lambda rows: json.dumps(rows),
+        lambda rows: json.dumps({field: [row[field] for row in rows] for field in rows[0]}),
+        lambda rows: "".join(f"- {json.dumps(row)}\n" for row in rows[:5000]),
+    ],
+)
+def test_the_samples_of_one_document_are_never_all_python_objects(tmp_path, monkeypatch, text):
+    monkeypatch.setattr(json_text, "WHOLE_CHARACTERS", 100_000)
+    (tmp_path / "input").write_text(text(MANY * 10))
+    before = sys.getallocatedblocks()
+    held = [sys.getallocatedblocks() - before for _ in files.messages(str(tmp_path / "input"))]
+    assert len(held) > 1 and max(held) < 75_000
+
+
+def test_yaml_has_its_merges_and_the_scalars_that_kubectl_leaves_unquoted(tmp_path):
+    (tmp_path / "input").write_text("a: &a {x: 1, y: 1}\nb: {y: 2, <<: [*a, {x: 3, z: =}]}\nc: [!!str 5, '5', 5, ~]")
+    expected = {"a": {"x": 1, "y": 1}, "b": {"x": 1, "y": 2, "z": "="}, "c": ["5", "5", 5, None]}
+    assert list(files.messages(str(tmp_path / "input"))) == [(1, expected)]
 
 
 LAUGHS = "a0: &a0 [x]\n" + "".join(f"a{i + 1}: &a{i + 1} [{', '.join([f'*a{i}'] * 9)}]\n" for i in range(30))

@@ -47,13 +47,15 @@ def test_the_chart_installs_and_its_pods_pass_the_restricted_level(plane, run, n
         }
         plane.create(pod)
         parse(*template["spec"]["containers"][0]["args"])
+        assert {"livenessProbe", "readinessProbe"} <= template["spec"]["containers"][0].keys()
+        assert "--port=8080" in template["spec"]["containers"][0]["args"]
         assert template["spec"]["containers"][0]["resources"]["requests"].keys() == {"cpu", "memory"}
     del pod["spec"]["securityContext"]
     with pytest.raises(OSError, match="violates PodSecurity"):
         plane.create(pod | {"metadata": {"namespace": namespace, "name": "unrestricted"}})
 
     cluster = values.get("collector", {}).get("cluster", "default")
-    assert templates["kubetide-collector"]["spec"]["containers"][0]["args"] == ["collect", f"--cluster={cluster}"]
+    assert templates["kubetide-collector"]["spec"]["containers"][0]["args"][:2] == ["collect", f"--cluster={cluster}"]
     stored = plane.call("GET", f"/api/v1/namespaces/{namespace}/configmaps/kubetide-settings")["data"]["settings.yaml"]
     assert Settings(**yaml.safe_load(stored)) == Settings(**values.get("settings", {}))
 

@@ -19,6 +19,8 @@ def serving(answer, certificate=None):
             self.send_response(status)
             self.send_header("Content-Type", "application/json")
             self.send_header("Content-Length", str(len(body)))
+            if status == 429:
+                self.send_header("Retry-After", "0")
             self.end_headers()
             with contextlib.suppress(OSError):
                 self.wfile.write(body)

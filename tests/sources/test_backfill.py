@@ -160,6 +160,13 @@ def test_headers_are_sent_and_passing_failures_are_retried(prometheus, monkeypat
     assert refused.returncode == 1 and "401" in refused.stderr and "hunter" not in refused.stderr
 
 
+@pytest.mark.parametrize("sign", [{"warnings": ["store 2 is down"]}, {"isPartial": True}])
+def test_history_with_a_part_missing_is_not_taken(monkeypatch, sign):
+    monkeypatch.setattr(client, "PAUSES_SECONDS", [0])
+    with serving(lambda _: (200, {"data": []} | sign)) as port, pytest.raises(SourceError, match="only part"):
+        fetched(f"http://127.0.0.1:{port}")
+
+
 @pytest.mark.parametrize(
     ("path", "matchers", "words"),
     [

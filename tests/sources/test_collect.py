@@ -14,22 +14,24 @@ import pytest
 import yaml
 from kubernetes_asyncio.config import incluster_config
 
+from streams.cli.lasting import first_to_end
 from streams.cluster.inventory import AnyObject
 from streams.decoding.batch import Origin
 from streams.decoding.decoder import Decoder
 from streams.engine.engine import Engine
 from streams.settings import Settings
-from streams.sources import files, kubernetes_api
+from streams.sources import files, follower, kubernetes_api
 from streams.sources.collector import Collector
 from streams.sources.destination import FileDestination, SourceError
 from streams.sources.kubernetes_api import Api
 from tests import builders, producers
 from tests.builders import DAY, GIB
 from tests.control_plane import control_plane
-from tests.harness import KUBETIDE, ROOT, kubetide, require
-from tests.kafka import Kafka, until
+from tests.harness import KUBETIDE, ROOT, advise, kubetide, require
+from tests.kafka import Kafka, free_port, until
 from tests.service import Service
 from tests.sources.stand_ins import serving
+from tests.web.serving import get
 
 METRICS = "/apis/metrics.k8s.io/v1beta1"
 
@@ -107,13 +109,14 @@ def once(kubeconfig, path, namespaces=(), patient=False):
 
 def test_it_follows_across_restarts_of_itself_the_api_server_and_the_broker(plane, tmp_path):
     require("etcdctl")
-    log, kubeconfig = tmp_path / "collect.log", plane.kubeconfig(plane.collector_token)
+    log, kubeconfig, port = tmp_path / "collect.log", plane.kubeconfig(plane.collector_token), free_port()
     with contextlib.ExitStack() as cleanup:
         broker = cleanup.enter_context(Kafka(tmp_path / "kafka").format())
         service = cleanup.enter_context(Service(broker.address, tmp_path))
 
         def start():
             command = [*KUBETIDE, "collect", "--kubeconfig", kubeconfig, "--interval", "1", *service.options]
+            command.append(f"--port={port}")
             process = subprocess.Popen(command, stderr=cleanup.enter_context(log.open("a")))
             cleanup.callback(process.kill)
             return process
@@ -138,12 +141,15 @@ def test_it_follows_across_restarts_of_itself_the_api_server_and_the_broker(plan
         collector = start()
         shows(["Pod/c-0"], ["Pod/b-0", "Deployment/b"])
         until(lambda: log.read_text().count("Following") == 2, what="the first listings")
+        assert get(port, "/readyz").status == 200
         assert "forbidden" not in log.read_text()  # later it may be, while a starting server loads its roles
 
         # No watch can tell of a deletion from before the server's start: it answers 410 Gone.
         def delete_in_etcd(address):
             command = ["etcdctl", "--endpoints", address, "del", "/registry/deployments/shop/c"]
             subprocess.run(command, check=True, capture_output=True)
+            until(lambda: get(port, "/readyz").status == 503, what="an unready collector")
+            assert get(port, "/healthz").status == 200
 
         restart_api(plane, delete_in_etcd)
         shows(["Pod/c-0"], ["Deployment/c"])
@@ -238,6 +244,66 @@ def test_rights_to_one_namespace_give_its_objects_as_events_and_name_what_is_mis
     messages = list(map(orjson.loads, own.stdout.splitlines()))
     assert believed(messages)[0] == {"Deployment/tool", "Pod/tool-0"}
     assert {message["type"] for message in messages} == {"ADDED"}
+
+
+@pytest.mark.parametrize(
+    ("plural", "marked"), [("poddisruptionbudgets", {"Node"}), ("horizontalpodautoscalers", {"Deployment", "Pod"})]
+)
+def test_advice_is_withheld_while_what_guards_it_is_forbidden(plane, tmp_path, monkeypatch, plural, marked):
+    rbac, path = "rbac.authorization.k8s.io/v1", tmp_path / "cluster.jsonl"
+    rules = plane.call("GET", f"/apis/{rbac}/clusterroles/kubetide-collector")["rules"]
+    subjects = [{"kind": "ServiceAccount", "name": plural, "namespace": "team"}]
+    role = {"kind": "ClusterRole", "name": plural}
+    plane.create(
+        builders.manifest("ServiceAccount", plural, "team"),
+        builders.manifest("ClusterRole", plural, None, rbac, rules=[r for r in rules if plural not in r["resources"]]),
+        builders.manifest("ClusterRoleBinding", plural, None, rbac, subjects=subjects, roleRef=role),
+    )
+    asked = {"user": f"system:serviceaccount:team:{plural}", "resourceAttributes": {"verb": "list", "resource": "pods"}}
+    reviews = "/apis/authorization.k8s.io/v1/subjectaccessreviews"
+    until(lambda: plane.call("POST", reviews, {"spec": asked})["status"]["allowed"], what="the role")
+    monkeypatch.setattr(follower, "_WATCH_SECONDS", 1)
+
+    def ignored():
+        items = [item for message in in_file(path) for item in message.get("items", ())]
+        latest = {item["kind"]: "annotations" in item["metadata"] for item in items}
+        return {kind for kind in ("Node", "Deployment", "Pod") if latest[kind]}
+
+    async def follow():
+        api = Api(plane.kubeconfig(plane.token_for("team", plural)), None)
+        await (collector := Collector(api, FileDestination(str(path)), None, [], [])).once(patient=False)
+        assert ignored() == marked
+        types = {message["type"] for message in advise(in_file(path))}
+        assert "cost" in types and ("resources" in types) == ("Pod" not in marked)
+        plane.call("PATCH", f"/apis/{rbac}/clusterroles/{plural}", {"rules": rules})
+        await first_to_end(collector.follow(900), asyncio.to_thread(until, lambda: not ignored()))
+
+    asyncio.run(follow())
+
+
+def test_it_reads_kubeconfigs_as_kubectl_does_and_waits_for_a_busy_server(tmp_path, monkeypatch):
+    tokens = []
+
+    def busy_at_first(request):
+        tokens.append(request.headers["Authorization"])
+        return (429, {}) if len(tokens) < 3 else (200, {"metadata": {}, "items": ["found"]})
+
+    async def listed():
+        await (api := Api(None, None)).sign_in()
+        return [page["items"] async for page in api.pages("/api/v1/pods", {})]
+
+    with serving(busy_at_first) as port:
+        for name in ("first", "second"):
+            (tmp_path / f"{name}.token").write_text(f"{name}\n")
+            settings = {
+                "clusters": [{"name": name, "cluster": {"server": f"http://127.0.0.1:{port}"}}],
+                "users": [{"name": name, "user": {"tokenFile": f"{name}.token"}}],
+                "contexts": [{"name": name, "context": {"cluster": name, "user": name}}],
+            }
+            (tmp_path / name).write_text(json.dumps(settings | {"current-context": name}))
+        monkeypatch.setenv("KUBECONFIG", f"{tmp_path}/first:{tmp_path}/second")
+        assert asyncio.run(listed()) == [["found"]]
+    assert tokens == ["Bearer first"] * 3
 
 
 def test_an_exec_plugin_is_run_again_when_its_token_is_refused(plane, tmp_path):

@@ -1,20 +1,24 @@
 """What `send` makes of files: records that fit a broker, and hold what `analyze` reads in the same files."""
 
+import asyncio
 import gzip
 import time
 
 import numpy as np
 import pytest
+from confluent_kafka.admin import NewTopic
 
-from streams.broker import records
+from streams.broker import client, records, sending
+from streams.broker.settings import KafkaSettings
 from streams.decoding.batch import Origin
 from streams.engine.replay import Recording
 from streams.settings import Settings
 from streams.sources import files
 from streams.sources.outgoing import Outgoing
 from tests import producers
-from tests.builders import HOUR, START, at, deployment, node
-from tests.harness import kubetide, write_events
+from tests.builders import HOUR, START, at, container, deleted, deployment, manifest, node
+from tests.harness import SHARED, kubetide, needs_shared, write_events
+from tests.kafka import finish, until
 from tests.producers import encoded, otlp, otlp_logs, protobuf
 
 (SCRAPE,) = producers.readings([f"cart-{number}" for number in range(200)], [START])
@@ -87,3 +91,47 @@ def test_protobuf_that_is_cut_short_is_refused(tmp_path):
     (tmp_path / "usage").write_bytes(framed(protobuf(LOGS))[:-1])
     with pytest.raises(files.UnreadableError, match="record 1 of the protobuf is cut short"):
         list(files.messages(str(tmp_path / "usage")))
+
+
+def sent_and_read(*paths):
+    names = list(map(str, paths))
+    sent = [value for *_, value in records.records(Outgoing(names, wall_clock=START))]
+    read = [message for name in names for _, message in files.messages(name)]
+    there, here = (Recording(((Origin("test"), it) for it in each), Settings(), START) for each in (sent, read))
+    assert [(it.cluster, it.sightings) for it in there.batches] == [(it.cluster, it.sightings) for it in here.batches]
+    assert (there.skipped, there.faults) == (here.skipped, here.faults)
+    return b"".join(sent), there
+
+
+def test_no_secret_is_sent_and_the_worker_still_counts_what_it_skips_and_rejects(tmp_path):
+    leaky = deployment("cart", containers=[container() | {"env": [{"name": "KEY", "value": "hunter2"}]}])
+    secret = manifest("Secret", "login", stringData={"password": "hunter2" * 200_000})
+    items = [*leaky, secret, node("n1", cpu="lots")]
+    events = [*at(START, secret, leaky[0] | {"cluster": "eu1"}), {"kind": "List", "time": START + 1, "items": items}]
+    sent, recording = sent_and_read(write_events(tmp_path / "dump", [*events, *deleted(START + 2, leaky[1])]))
+    assert b"hunter2" not in sent and (recording.skipped, len(recording.faults)) == (2, 1)
+
+
+@needs_shared
+def test_real_dumps_mean_the_same_once_trimmed():
+    for path in (SHARED / "data/clusters").glob("*.gz"):
+        assert sent_and_read(path)[1].batches[0].sightings
+
+
+def test_input_that_pauses_for_longer_than_a_request_may_take_is_all_sent(service, monkeypatch):
+    def slowly():
+        yield from [producers.columns(SCRAPE * 20)[0]] * 30
+        time.sleep(4)
+        yield ROWS[0]
+
+    monkeypatch.setattr(client, "REQUEST_SECONDS", 3)
+    asyncio.run(sending.send(client.Broker(service.address, service.prefix, KafkaSettings(partitions=2)), slowly()))
+    assert len(service.records("metrics")) == 31
+
+
+def test_a_compacted_topic_that_would_lose_the_objects_is_refused(service, tmp_path):
+    topic = f"{service.prefix}.objects"
+    finish(service.admin.create_topics([NewTopic(topic, 1, config={"cleanup.policy": "compact"})]))
+    until(lambda: topic in service.admin.list_topics(timeout=30).topics)
+    done = kubetide("send", write_events(tmp_path / "objects", [node("n1")]), *service.options)
+    assert done.returncode == 1 and "cleanup.policy=compact, and needs delete" in done.stderr

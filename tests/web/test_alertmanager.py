@@ -36,6 +36,13 @@ def test_an_alert_is_resent_while_it_fires_and_its_end_is_repeated_for_five_minu
     assert sent(outbox, 500) == {}
 
 
+def test_an_alert_keeps_its_start_until_it_has_ended():
+    outbox = Outbox()
+    for now, alerts in ((0, [alert()]), (100, [alert()]), (200, [])):
+        (due,) = outbox.due(shop.board(alerts).clusters.values(), START + now)
+        assert datetime.fromisoformat(due["startsAt"]).timestamp() == START
+
+
 def test_replayed_history_pages_nobody_but_a_long_silence_does():
     assert sent(Outbox(), 3 * HOUR, alert()) == {}
     assert sent(Outbox(), 3 * DAY, alert(name="cluster_silent")) == {"warning": 300}
@@ -68,6 +75,7 @@ def test_alertmanager_shows_an_alert_firing_then_resolved(server, tmp_path):
         (firing,) = until(shown)
         assert firing["status"]["state"] == "active"
         assert firing["annotations"] == {"summary": "Raise its memory."}
+        assert datetime.fromisoformat(firing["startsAt"]) <= datetime.fromisoformat(firing["updatedAt"])
         own = {"alertname": "KubetideOomKills", "cluster": "prod", "severity": "warning"}
         assert firing["labels"] == own | {"workload": shop.HOSTILE, "app_kubernetes_io_team": "shop", "_9": "x"}
         server.publish(live | {"status": "resolved"})

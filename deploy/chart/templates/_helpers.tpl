@@ -33,7 +33,7 @@ spec:
     - {name: http, port: 8080, targetPort: http}
 {{- end }}
 
-{{/* One part: its `args`, any `env` of its own, and whether it `listens` on port 8080. */}}
+{{/* One part: its `args`, which make it listen on port 8080, and any `env` of its own. */}}
 {{- define "kubetide.deployment" -}}
 {{- $values := .root.Values -}}
 {{- $own := get $values .part -}}
@@ -84,7 +84,6 @@ spec:
             {{- range .env }}
             - {{ toJson . }}
             {{- end }}
-          {{- if .listens }}
           ports:
             - {name: http, containerPort: 8080}
           startupProbe:
@@ -98,7 +97,6 @@ spec:
           readinessProbe:
             httpGet: {path: /readyz, port: http}
             timeoutSeconds: 10
-          {{- end }}
           resources: {{ toJson $own.resources }}
           securityContext:
             allowPrivilegeEscalation: false

@@ -1,5 +1,5 @@
 {{- if .Values.collector.enabled }}
-{{- $part := dict "root" . "part" "collector" "args" (list "collect" (printf "--cluster=%s" (toString .Values.collector.cluster))) }}
+{{- $part := dict "root" . "part" "collector" "args" (list "collect" (printf "--cluster=%s" (toString .Values.collector.cluster)) "--host=0.0.0.0" "--port=8080") }}
 {{- $account := printf "%s-collector" (include "kubetide.name" .) }}
 {{- $role := printf "%s-%s" $account .Release.Namespace }}
 {{- include "kubetide.deployment" $part }}

@@ -5,7 +5,7 @@
 {{- end }}
 {{- $secret := include "kubetide.tokenSecret" . }}
 {{- $env := list (dict "name" "KUBETIDE_TOKEN" "valueFrom" (dict "secretKeyRef" (dict "name" $secret "key" "token"))) }}
-{{- $part := dict "root" . "part" "page" "args" $args "env" $env "listens" true }}
+{{- $part := dict "root" . "part" "page" "args" $args "env" $env }}
 {{- include "kubetide.deployment" $part }}
 ---
 {{ include "kubetide.service" $part }}
