@@ -11,7 +11,7 @@ from streams.events.sizing import Resources
 log = structlog.get_logger()
 
 
-def configure(level: int = logging.INFO) -> None:
+def configure() -> None:
     """Libraries log only their errors, since kubetide reports what their warnings lead to."""
     stamps: list[structlog.typing.Processor] = [
         structlog.processors.add_log_level,
@@ -21,7 +21,7 @@ def configure(level: int = logging.INFO) -> None:
     renderer = structlog.processors.LogfmtRenderer(key_order=["time", "level", "event"], bool_as_flag=False)
     structlog.configure(
         processors=[*stamps, renderer],
-        wrapper_class=structlog.make_filtering_bound_logger(level),
+        wrapper_class=structlog.make_filtering_bound_logger(logging.INFO),
         logger_factory=lambda *_: structlog.WriteLogger(sys.stderr),
     )
     handler = logging.StreamHandler()

@@ -1,24 +1,19 @@
 """`kubetide analyze`: the engine on files, with no broker."""
 
-import gc
-import os
 import sys
-import time
 from collections.abc import Iterable
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from streams.cli import progress
-from streams.cli.common import Config, Files, Json, fail
+from streams.cli.common import Config, Files, Json
 from streams.cli.saving import Html, save_page
 from streams.units import counted
 
 if TYPE_CHECKING:
     from streams.engine.ledger import Publication
-    from streams.engine.replay import Recording, Replay
-    from streams.settings import Settings
+    from streams.engine.replay import Replay
 
 
 def analyze(
@@ -26,12 +21,15 @@ def analyze(
     config: Config = None,
     json: Json = False,
     every: Annotated[bool, typer.Option("--all", help="Print every message in order, not just the latest.")] = False,
-    placements: Annotated[bool, typer.Option("--placements", help="Say where each pending pod would go.")] = False,
+    placements: Annotated[
+        bool, typer.Option("--placements", help="With --json, say where each pending pod would go.")
+    ] = False,
     html: Html = None,
 ) -> None:
     """Advise on files of samples and objects, with no broker."""
     from streams import logs
     from streams.cli import config as settings_file
+    from streams.cli.reading import read
     from streams.engine.replay import Replay
     from streams.report.board import Board
 
@@ -54,27 +52,6 @@ def analyze(
         print(*([] if json else ["", _used(replay)]), *losses, sep="\n", file=sys.stderr)
     if html:
         save_page(board, html)
-
-
-def read(files: list[str], settings: "Settings") -> "Recording":
-    from streams.decoding.batch import Origin
-    from streams.engine.replay import Recording
-    from streams.sources import files as reader
-
-    sizes: list[int] = []
-    paths = [Path(name) for name in files]
-    total = sum(path.stat().st_size for path in paths) if all(map(os.path.isfile, paths)) else None
-    messages = (
-        (Origin(name, offset=line), message) for name in files for line, message in reader.messages(name, sizes.append)
-    )
-    gc.disable()  # a large dump is millions of containers with no cycle among them
-    try:
-        with progress.bar("Reading", lambda: sum(sizes), total):
-            return Recording(messages, settings, time.time())
-    except reader.UnreadableError as error:
-        raise fail(str(error)) from None
-    finally:
-        gc.enable()
 
 
 def _latest(replay: "Replay") -> Iterable["Publication"]:
@@ -100,7 +77,9 @@ def _used(replay: "Replay") -> str:
     if skipped := replay.recording.skipped:
         text += f" Skipped {skipped:,} that advice has no use for."
     if objects and not samples:
-        text += "\nAdd a day or more of usage samples to get replica counts and requests."
+        text += "\nReplica counts and requests need a day or more of usage; see `kubetide backfill`."
+    if not (replay.recording.batches or replay.recording.faults or skipped):
+        return "The input was empty."
     return text
 
 

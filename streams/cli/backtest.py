@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from streams.cli import analyze, progress
+from streams.cli import progress
 from streams.cli.common import USAGE, Config, Files, Json, fail
 from streams.units import counted
 
@@ -18,29 +18,35 @@ def backtest(
     files: Files,
     config: Config = None,
     json: Json = False,
-    plot: Annotated[Path | None, typer.Option(help="Also draw the result, as a .png, .svg or .pdf file.")] = None,
-    workload: Annotated[str, typer.Option(help="Score only namespace/Kind/name, in which * is anything.")] = "*",
+    plot: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Also draw the result, as a .png, .svg or .pdf file.")
+    ] = None,
+    workload: Annotated[
+        str, typer.Option(metavar="PATTERN", help="Score only namespace/Kind/name, in which * is anything.")
+    ] = "*",
     warm_up: Annotated[
-        int | None, typer.Option(min=1, help="Days to learn from before scoring. Unset: 7, or half of a short history.")
+        int | None,
+        typer.Option(
+            min=1, metavar="DAYS", help="Days to learn from before scoring. Unset: 7, or half of a short history."
+        ),
     ] = None,
     hpa_utilization: Annotated[
-        int, typer.Option(min=1, max=100, help="The compared HPA's CPU target, in percent.")
+        int, typer.Option(min=1, max=100, metavar="PERCENT", help="The compared HPA's CPU target.")
     ] = 50,
 ) -> None:
     """Score the advice on your own history. What ran, an HPA, Crane and VPA are shown beside it."""
     import orjson
-    from rich.console import Console
 
     from streams.backtest import output, scores
     from streams.cli import config as settings_file
+    from streams.cli import reading
+    from streams.report import terminal
 
     if plot and (plot.suffix.lower() not in _PICTURES or not plot.parent.is_dir()):
         raise fail(f"--plot must name a {', '.join(_PICTURES)} file in a folder that exists", USAGE)
     settings = settings_file.load(config)
-    recording, done, found = analyze.read(files, settings), [0], []
-    if recording.faults:
-        lost = counted(sum(fault.lost for fault in recording.faults), "record")
-        print(f"Rejected {lost}; `kubetide analyze` on the same files says why.", file=sys.stderr)
+    recording, done, found = reading.read(files, settings), [0], []
+    reading.mention_rejections(recording)
 
     def advance(samples: int) -> None:
         done[0] += samples
@@ -57,7 +63,7 @@ def backtest(
     if json:
         sys.stdout.buffer.writelines(orjson.dumps(line) + b"\n" for line in output.lines(found))
     else:
-        Console().print(output.table(found))
+        terminal.show([output.table(found)])
     if plot:
         from streams.backtest.plot import save
 

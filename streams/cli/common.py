@@ -4,9 +4,12 @@ import re
 import sys
 from collections.abc import Coroutine
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
+
+if TYPE_CHECKING:
+    from streams.broker import client
 
 T = TypeVar("T")
 
@@ -22,13 +25,20 @@ def _checked_prefix(prefix: str) -> str:
 
 Files = Annotated[
     list[str],
-    typer.Argument(metavar="FILE...", help="JSON, JSON Lines, YAML or CSV, gzipped or not; - is standard input."),
+    typer.Argument(metavar="FILE", help="JSON, JSON Lines, YAML or CSV, gzipped or not; - is standard input."),
 ]
-Broker = Annotated[str, typer.Option(envvar="KUBETIDE_BROKER", help="Kafka, as host:port; several with commas.")]
+Broker = Annotated[str, typer.Option(envvar="KUBETIDE_BROKER", metavar="HOST:PORT", help="Kafka; several with commas.")]
+BrokerOrFiles = Annotated[
+    str | None,
+    typer.Option(envvar="KUBETIDE_BROKER", metavar="HOST:PORT", help="Read from Kafka, if no FILE is given."),
+]
 Prefix = Annotated[
-    str, typer.Option(envvar="KUBETIDE_PREFIX", callback=_checked_prefix, help="Starts every topic's name.")
+    str,
+    typer.Option(envvar="KUBETIDE_PREFIX", metavar="NAME", callback=_checked_prefix, help="Starts every topic's name."),
 ]
-Config = Annotated[Path | None, typer.Option(envvar="KUBETIDE_CONFIG", help="The settings file, in YAML.")]
+Config = Annotated[
+    Path | None, typer.Option(envvar="KUBETIDE_CONFIG", metavar="FILE", help="The settings file, in YAML.")
+]
 Json = Annotated[bool, typer.Option("--json", help="Print one message a line, and nothing else.")]
 
 DEFAULT_PREFIX = "kubetide"
@@ -39,6 +49,14 @@ def fail(problem: str, status: int = FAILED) -> typer.Exit:
     for line in problem.splitlines():
         print(f"kubetide: {line}", file=sys.stderr)
     return typer.Exit(status)
+
+
+def kafka(servers: str, prefix: str, config: Path | None) -> "client.Broker":
+    """The broker that the three options describe."""
+    from streams.broker import client
+    from streams.cli import config as settings_file
+
+    return client.Broker(servers, prefix, settings_file.load(config).kafka)
 
 
 def run_with_kafka(work: Coroutine[Any, Any, T]) -> T:

@@ -1,6 +1,7 @@
 """The settings file."""
 
 import difflib
+import os
 from pathlib import Path
 from typing import Any, get_args
 
@@ -11,6 +12,14 @@ from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDic
 from streams.cli.common import USAGE, fail
 from streams.settings import Settings
 from streams.sources import files
+
+_EXPECTED = {
+    "dict_type": "must hold keys and values",
+    "model_type": "must hold keys and values",
+    "tuple_type": "must be a list, such as [a, b]",
+    "string_type": "must be text; put it in quotes",
+    "missing": "is missing",
+}
 
 
 class _Variables(BaseSettings, Settings):
@@ -31,7 +40,7 @@ def load(path: Path | None) -> Settings:
     try:
         return Settings.model_validate(values)
     except pydantic.ValidationError as error:
-        mistakes = "\n".join(f"{path or 'settings'}: {_mistake(item)}" for item in error.errors())
+        mistakes = "\n".join(f"{_source(item['loc'], path)}: {_mistake(item)}" for item in error.errors())
         raise fail(mistakes, USAGE) from None
 
 
@@ -69,11 +78,21 @@ def _document(path: Path) -> dict[str, Any]:
     return documents[0] if documents else {}
 
 
+def _source(place: tuple[int | str, ...], path: Path | None) -> str:
+    """The variable that gave the value, or else the file."""
+    names = ("KUBETIDE_" + "__".join(map(str, place[:depth])).upper() for depth in range(len(place), 0, -1))
+    return next((name for name in names if name in os.environ), str(path or "settings"))
+
+
 def _mistake(error: Any) -> str:
+    """In the words of YAML, where pydantic's are those of Python. It never shows the value, which may be a secret."""
     place = error["loc"]
-    name = ".".join(map(str, place))
+    name = "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in place).removeprefix(".")
+    if error["type"] in _EXPECTED:
+        return f"`{name}` {_EXPECTED[error['type']]}"
     if error["type"] != "extra_forbidden":
-        return f"`{name}`: {error['msg'].removeprefix('Value error, ')}"
+        problem = error["msg"].removeprefix("Value error, ").partition(", unable to parse")[0]
+        return f"`{name}`: {problem}".replace(": Input should", " must", 1)
     model: Any = Settings
     for key in place[:-1]:
         model = _section(model, key) or model

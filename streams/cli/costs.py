@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from streams.cli.common import DEFAULT_PREFIX, USAGE, Config, Prefix, fail, run_with_kafka
+from streams.cli.common import DEFAULT_PREFIX, USAGE, BrokerOrFiles, Config, Prefix, fail, run_with_kafka
 
 if TYPE_CHECKING:
     from streams.broker.client import Broker
@@ -33,15 +33,15 @@ def _time_option(name: str, text: str) -> Any:
 
 
 def costs(
-    files: Annotated[list[str] | None, typer.Argument(metavar="[FILE]...", help="Input, as for analyze.")] = None,
-    broker: Annotated[
-        str | None, typer.Option(envvar="KUBETIDE_BROKER", help="Kafka, as host:port, in place of files.")
-    ] = None,
-    by: Annotated[str, typer.Option(help="cluster, node, namespace, workload, or label:KEY.")] = "namespace",
+    files: Annotated[list[str] | None, typer.Argument(metavar="FILE", help="Input, as for analyze.")] = None,
+    broker: BrokerOrFiles = None,
+    by: Annotated[
+        str, typer.Option(metavar="SCOPE", help="cluster, node, namespace, workload, or label:KEY.")
+    ] = "namespace",
     start: Annotated[datetime | None, _time_option("--from", "The first hour, in UTC")] = None,
     end: Annotated[datetime | None, _time_option("--to", "The first hour left out")] = None,
     every: Annotated[Every | None, typer.Option(help="Split the period.")] = None,
-    cluster: Annotated[str | None, typer.Option(help="This cluster alone.")] = None,
+    cluster: Annotated[str | None, typer.Option(metavar="NAME", help="This cluster alone.")] = None,
     csv: Annotated[bool, typer.Option("--csv", help="Print CSV, not a table.")] = False,
     config: Config = None,
     prefix: Prefix = DEFAULT_PREFIX,
@@ -70,10 +70,8 @@ def costs(
 
 
 def _print(found: Iterable["Cost"], query: "Query", as_csv: bool, label_known: bool) -> None:
-    from rich.console import Console
-
-    from streams.cli import cost_sheets
     from streams.costs import rollup
+    from streams.report import cost_sheets
 
     times: set[datetime] = set()
     scopes: set[str] = set()
@@ -87,34 +85,29 @@ def _print(found: Iterable["Cost"], query: "Query", as_csv: bool, label_known: b
     if lines and query.label and not label_known and "label" not in scopes:
         raise fail(f"there are no totals for the label {query.label!r}; add it to the worker's `costs.labels`")
     if not lines:
-        print(
-            "kubetide: no costs in that period; they need Node objects, and start with the first event", file=sys.stderr
-        )
+        where = f" of the cluster {query.cluster!r}" if query.cluster else ""
+        when = " in that period" if query.start or query.end else ""
+        print(f"No costs{where}{when}. They need Node objects, and start with the first event.", file=sys.stderr)
     if as_csv:
         cost_sheets.write_csv(lines, query.scope, sys.stdout)
     elif lines:
-        console = Console(markup=False, highlight=False, emoji=False, width=None if sys.stdout.isatty() else 200)
-        console.print(f"From {min(times):%Y-%m-%d %H:%M} to {max(times):%Y-%m-%d %H:%M} UTC\n")
-        console.print(cost_sheets.table(lines, query.scope), "", cost_sheets.notes(lines), sep="\n")
+        cost_sheets.show(lines, query.scope, min(times), max(times))
 
 
 def _from_files(files: list[str], settings: "Settings", query: "Query") -> Iterator["Cost"]:
-    from streams.cli.analyze import read
+    from streams.cli import reading
     from streams.costs.advisor import Costs
     from streams.engine.engine import Engine
     from streams.engine.replay import steps
     from streams.placement.groups import configured_price
     from streams.prices.book import PriceBook
-    from streams.report.words import safe
 
     history = settings.history.model_copy(update={"days": _LONGEST_HISTORY_DAYS})
     allocation = settings.costs.model_copy(update={"labels": (query.label,) if query.label else ()})
     settings = settings.model_copy(update={"history": history})
-    recording = read(files, settings)
+    recording = reading.read(files, settings)
     prices = PriceBook(settings.prices, functools.partial(configured_price, settings.node_groups))
-    if recording.faults:
-        lost, first = sum(fault.lost for fault in recording.faults), recording.faults[0]
-        print(safe(f"kubetide: {lost:,} left out as bad input; {first.origin.topic}: {first.reason}"), file=sys.stderr)
+    reading.mention_rejections(recording)
     for batch in recording.batches:
         engine = Engine(batch.cluster, settings)
         for step in steps(batch, every_minute=False):

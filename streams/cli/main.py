@@ -3,20 +3,36 @@
 import gc
 import io
 import sys
+from typing import Annotated
 
 import typer
 
 from streams.cli import analyze, backfill, backtest, collect, costs, demo, patches, prices, send, serve, tail, worker
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"kubetide {version('kubetide')}")
+        raise typer.Exit
 
 
 @app.callback()
-def kubetide() -> None:
+def kubetide(
+    _: Annotated[bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")] = False,
+) -> None:
     """Replica counts, requests, drains, scale-ups and costs for Kubernetes, streamed on Kafka."""
-    gc.set_threshold(
-        500_000, 50
-    )  # input is millions of short-lived objects with no cycles; the default halves the speed
+    # Input is millions of short-lived objects with no cycles, on which the default threshold halves the speed.
+    gc.set_threshold(500_000, 50)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # a name may hold what the terminal's encoding cannot
 

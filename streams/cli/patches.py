@@ -7,32 +7,28 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from streams.cli.common import DEFAULT_PREFIX, FAILED, USAGE, Config, Prefix, fail, run_with_kafka
+from streams.cli.common import DEFAULT_PREFIX, FAILED, USAGE, BrokerOrFiles, Config, Prefix, fail, kafka, run_with_kafka
 from streams.units import counted
 
 if TYPE_CHECKING:
     from streams.broker import client
     from streams.report.board import Board
 
+_WANTED = "give what `analyze --json` or `tail --once --json` prints"
+
 
 def patches(
     out: Annotated[Path, typer.Option(metavar="FOLDER", file_okay=False, help="A new or empty folder to write.")],
     files: Annotated[
         list[str] | None,
-        typer.Argument(
-            metavar="[FILE]...", help="What `analyze --json` or `tail --json` printed; - is standard input."
-        ),
+        typer.Argument(metavar="FILE", help="What `analyze --json` or `tail --json` printed; - is standard input."),
     ] = None,
-    broker: Annotated[
-        str | None, typer.Option(envvar="KUBETIDE_BROKER", help="Read from Kafka, without a FILE.")
-    ] = None,
+    broker: BrokerOrFiles = None,
     config: Config = None,
     prefix: Prefix = DEFAULT_PREFIX,
     expired: Annotated[bool, typer.Option("--expired", help="Also write advice that is past its valid_until.")] = False,
 ) -> None:
     """Write the patches as files for kubectl and kustomize."""
-    from streams.broker import client
-    from streams.cli import config as settings_file
     from streams.report import patch_files
 
     if out.is_dir() and any(out.iterdir()):
@@ -40,7 +36,7 @@ def patches(
     if files:
         board = _read_files(files)
     elif broker:
-        board = run_with_kafka(_read_topics(client.Broker(broker, prefix, settings_file.load(config).kafka)))
+        board = run_with_kafka(_read_topics(kafka(broker, prefix, config)))
     else:
         raise fail("give a FILE of advice, or --broker", USAGE)
     folder = patch_files.folder(board.clusters.values(), 0 if expired else time.time())
@@ -70,7 +66,7 @@ def _read_files(names: list[str]) -> "Board":
     from streams.report.board import Board
     from streams.sources import files as reader
 
-    board = Board()
+    board, line = Board(), None
     try:
         for name in names:
             for line, message in reader.messages(name):
@@ -78,9 +74,11 @@ def _read_files(names: list[str]) -> "Board":
                     if message["type"] in ("replicas", "resources"):
                         board.put(message["id"], None if message.get("withdrawn") else orjson.dumps(message))
                 except (AttributeError, LookupError, TypeError, ValueError):
-                    raise fail(f"{name}: line {line} is not advice; give what `analyze --json` prints") from None
+                    raise fail(f"{name}: line {line} is not advice; {_WANTED}") from None
     except reader.UnreadableError as error:
-        raise fail(str(error)) from None
+        raise fail(f"{error}\n{_WANTED}") from None
+    if line is None:  # as when the command before it in a pipe has failed
+        raise fail(f"the input is empty; {_WANTED}")
     return board
 
 

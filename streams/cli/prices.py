@@ -14,8 +14,10 @@ if TYPE_CHECKING:
 
 
 def fit_prices(
-    files: Annotated[list[Path], typer.Argument(metavar="LIST.csv...", help="Price lists; see docs/costs.md.")],
-    output: Annotated[Path, typer.Option(help="The file to write, for the setting `prices.lists`.")],
+    files: Annotated[
+        list[Path], typer.Argument(metavar="FILE", help="Price lists in CSV; docs/costs.md names the columns.")
+    ],
+    output: Annotated[Path, typer.Option(metavar="FILE", help="The file to write, for the setting `prices.lists`.")],
 ) -> None:
     """Fit rates to lists of AWS, Azure or GCP prices. Each family and region gets its own."""
     from streams.prices import fitting, lists

@@ -11,8 +11,22 @@ from streams.cli.common import fail
 if TYPE_CHECKING:
     from streams.report.board import Board
 
+
+def _checked_folder(path: Path | None) -> Path | None:
+    """Before the work, which may be long."""
+    if path and not path.parent.is_dir():
+        raise typer.BadParameter(f"there is no folder {path.parent}")
+    return path
+
+
 Html = Annotated[
-    Path | None, typer.Option(metavar="FILE", dir_okay=False, help="Also write the page, as one file to pass around.")
+    Path | None,
+    typer.Option(
+        metavar="FILE",
+        dir_okay=False,
+        callback=_checked_folder,
+        help="Also write the page, as one file to pass around.",
+    ),
 ]
 
 

@@ -14,9 +14,8 @@ import confluent_kafka
 from streams import report
 from streams.broker import sending, topics
 from streams.broker.client import Broker
-from streams.cli import config as settings_file
 from streams.cli import progress
-from streams.cli.common import fail
+from streams.cli.common import fail, kafka
 from streams.cli.lasting import first_to_end, until_stopped
 from streams.cli.saving import save_page
 from streams.cli.serve import DEFAULT_PORT
@@ -43,7 +42,7 @@ async def simulate(broker: Broker) -> None:
 
 async def demo(servers: str | None, prefix: str, config: Path | None, once: bool, html: Path | None) -> None:
     with contextlib.nullcontext(servers) if servers else _built_in_broker() as address:
-        broker = Broker(address, prefix, settings_file.load(config).kafka)
+        broker = kafka(address, prefix, config)
         print(
             f"Simulating {HISTORY_DAYS} days of a shop's cluster, for a worker on Kafka at {address}.", file=sys.stderr
         )

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from streams.cli.common import DEFAULT_PREFIX, USAGE, Broker, Config, Json, Prefix, fail, run_with_kafka
+from streams.cli.common import DEFAULT_PREFIX, USAGE, Broker, Config, Json, Prefix, fail, kafka, run_with_kafka
 
 if TYPE_CHECKING:
     from streams.broker import client
@@ -17,7 +17,8 @@ _PATIENCE_SECONDS = 8
 def tail(
     broker: Broker,
     types: Annotated[
-        list[str] | None, typer.Argument(metavar="[TYPE]...", help="Message types or topics; all if none.")
+        list[str] | None,
+        typer.Argument(metavar="TYPE", help="Message types or topics, such as resources or alerts; all if none."),
     ] = None,
     config: Config = None,
     prefix: Prefix = DEFAULT_PREFIX,
@@ -25,8 +26,6 @@ def tail(
     once: Annotated[bool, typer.Option("--once", help="Print the latest message of each live key, and exit.")] = False,
 ) -> None:
     """Follow the advice."""
-    from streams.broker import client
-    from streams.cli import config as settings_file
     from streams.events.outputs import MODELS, TOPICS
 
     wanted = set() if types else set(MODELS)
@@ -34,7 +33,7 @@ def tail(
         if not (named := {name for name, model in MODELS.items() if word in (name, TOPICS[model])}):
             raise fail(f"there is no message type {word!r}; there are {', '.join(MODELS)}", USAGE)
         wanted |= named
-    run_with_kafka(_follow(client.Broker(broker, prefix, settings_file.load(config).kafka), wanted, json, once))
+    run_with_kafka(_follow(kafka(broker, prefix, config), wanted, json, once))
 
 
 async def _follow(broker: "client.Broker", types: set[str], as_json: bool, once: bool) -> None:

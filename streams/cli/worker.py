@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from streams.cli.common import DEFAULT_PREFIX, Broker, Config, Prefix
+from streams.cli.common import DEFAULT_PREFIX, Broker, Config, Prefix, kafka
 
 
 def worker(
@@ -14,7 +14,7 @@ def worker(
     config: Config = None,
     prefix: Prefix = DEFAULT_PREFIX,
     port: Annotated[
-        int | None, typer.Option(min=1, max=65535, help="Serve /healthz, /readyz and /metrics here.")
+        int | None, typer.Option(min=1, max=65535, metavar="PORT", help="Serve /healthz, /readyz and /metrics here.")
     ] = None,
 ) -> None:
     """Run the service. It creates missing topics, and several may run at once."""
@@ -37,13 +37,11 @@ def worker(
 
 def topics(broker: Broker = "localhost:9092", config: Config = None, prefix: Prefix = DEFAULT_PREFIX) -> None:
     """Print the commands that make the topics. Use it where a worker may not create them."""
-    from streams.broker import client
     from streams.broker import topics as needed
-    from streams.cli import config as settings_file
 
-    kafka = client.Broker(broker, prefix, settings_file.load(config).kafka)
+    service = kafka(broker, prefix, config)
     for name in needed.CONFIGS:
-        topic = needed.wanted(kafka, name)
+        topic = needed.wanted(service, name)
         words = ["kafka-topics.sh", "--bootstrap-server", broker, "--create", "--topic", topic.name]
         words += ["--partitions", str(topic.partitions)]
         print(shlex.join(words + [word for item in topic.config.items() for word in ("--config", "=".join(item))]))

@@ -26,7 +26,7 @@ def _gist(message: Message) -> str:
     match message:
         case Replicas(target=int(target)):
             count = words.change(str(message.current), str(target)) if message.current is not None else target
-            live = f", {message.live_target} now" if message.live_target is not None else ""
+            live = f" (live target {message.live_target})" if message.live_target is not None else ""
             return f"{words.workload_name(message.workload)}: {count}{live}. {message.reason}"
         case Resources() if advised := [each for each in message.containers if each.target]:
             changes = "; ".join(

@@ -26,10 +26,10 @@ def headline(cluster: Cluster) -> str | None:
     today, saving = words.monthly(savings.cost_per_hour, savings.currency), savings.saving_per_hour
     amount = ("about " if savings.estimated else "") + words.monthly(abs(saving), savings.currency)
     if saving > 0:
-        return f"Save {amount} a month: {saving / savings.cost_per_hour:.0%} of the {today} that the nodes cost"
+        return f"Save {amount} a month: {saving / savings.cost_per_hour:.0%} of the {today} that the nodes cost."
     if saving < 0:
-        return f"The workloads need {amount} a month more than the {today} that the nodes cost"
-    return f"No saving found on the {today} a month that the nodes cost"
+        return f"The workloads need {amount} a month on top of the {today} that the nodes cost."
+    return savings.reason
 
 
 def steps(cluster: Cluster) -> list[Step]:
@@ -62,9 +62,8 @@ def _drain(cluster: Cluster) -> Iterator[Step]:
     if free := [eviction for eviction in cluster.evictions if not eviction.blocked_by]:
         text = f"Drain {counted(len(free), 'node')}: {_some([eviction.node for eviction in free])}"
         yield Step("drains", text, _effect(sum(eviction.saving_per_hour for eviction in free), free[0].currency))
-    elif cluster.evictions:
+    elif dearest := next((it for it in cluster.evictions if it.blocked_by and it.blocked_by.rule != "no-room"), None):
         # Blocked nodes may need the same room, so their savings do not add up.
-        dearest = cluster.evictions[0]
         saving = words.monthly(dearest.saving_per_hour, dearest.currency)
         yield Step("drains", f"See what blocks the drain of {dearest.node}, which costs {saving} a month")
     if swaps := cluster.all(Replacement):
@@ -79,7 +78,7 @@ def _resize(cluster: Cluster, verdict: Verdict) -> Iterator[Step]:
     savings = cluster.savings
     names = _some([f"{workload.ref.namespace}/{workload.ref.name}" for workload in chosen])
     if verdict == "grow":
-        yield Step("workloads", f"Give more to {counted(len(chosen), 'workload')}: {names}")
+        yield Step("workloads", f"Grow {counted(len(chosen), 'workload')}: {names}")
         return
     saving = savings.after_repacking_per_hour - savings.after_sizing_per_hour if savings else 0
     effect = _effect(saving, savings.currency) if savings and saving > 0 else ""

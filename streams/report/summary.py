@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
-from rich.console import Console, RenderableType
+from rich.console import RenderableType
 from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
@@ -11,14 +11,14 @@ from rich.text import Text
 from streams.events.base import Message
 from streams.events.placement import Eviction, Replacement
 from streams.events.rejected import Rejected
-from streams.report import steps, words
+from streams.report import steps, terminal, words
 from streams.report.clusters import Cluster, clusters
 from streams.report.lines import place
 from streams.report.workloads import Workload
 from streams.units import counted
 
 MAX_ROWS = 15
-_MAX_WIDTH = 120
+_MAX_CAUSES = 3
 _STYLES = {"critical": "bold red", "warning": "yellow", "grow": "yellow", "shrink": "green", "can go": "green"}
 
 Row = Sequence[str]
@@ -27,38 +27,35 @@ Parts = Iterator[RenderableType]
 
 def show(messages: Iterable[Message]) -> None:
     """Prints the latest message of each id on standard output."""
-    console = Console(highlight=False)
-    console.width = min(console.width, _MAX_WIDTH) if console.is_terminal else 80
-    with console.capture() as capture:
-        for cluster in (found := clusters(messages)):
-            for section in (_opening, _alerts, _workloads, _drains, _scale_up, _costs, _rejected):
-                if parts := list(section(cluster)):
-                    console.print(*parts, "", sep="\n")
-    lines = capture.get().rstrip().split("\n") if found else ["There is no advice yet."]
-    print(*(line.rstrip() for line in lines), sep="\n")
+    parts: list[RenderableType] = []
+    for cluster in clusters(messages):
+        for section in (_opening, _alerts, _workloads, _drains, _replacements, _scale_up, _costs, _rejected):
+            if filled := list(section(cluster)):
+                parts += [*filled, ""]
+    terminal.show(parts or ["There is no advice yet."])
 
 
 def _text(text: str, style: str = "") -> Text:
-    """Never a plain string, in which rich would read markup."""
     return Text(words.safe(text), style or _STYLES.get(text, ""), overflow="fold")
 
 
-def _table(rows: Sequence[Row], header: Row = (), right: Iterable[int] = ()) -> Parts:
+def _table(rows: Sequence[Row], right: Iterable[int] = ()) -> Parts:
     """Where the width runs out, the column with the longest text wraps."""
     if not rows:
         return
-    table, shown = Table(box=None, show_header=bool(header), header_style="dim", pad_edge=False), rows[:MAX_ROWS]
+    table, shown = Table(box=None, show_header=False, pad_edge=False), rows[:MAX_ROWS]
     widths = [max(map(len, column)) for column in zip(*shown, strict=True)]
     for number, width in enumerate(widths):
-        rigid = width < min(max(widths), 24)
-        table.add_column(
-            header[number] if header else "", justify="right" if number in right else "left", no_wrap=rigid
-        )
+        table.add_column(justify="right" if number in right else "left", no_wrap=width < min(max(widths), 24))
     for row in shown:
         table.add_row(*map(_text, row))
     yield Padding.indent(table, 2)
-    if len(rows) > MAX_ROWS:
-        yield _note(f"and {len(rows) - MAX_ROWS:,} more, which --json and the page have")
+    yield from _rest(len(rows))
+
+
+def _rest(rows: int) -> Parts:
+    if rows > MAX_ROWS:
+        yield _note(f"and {rows - MAX_ROWS:,} more, which --json and the page have")
 
 
 def _heading(text: str) -> Text:
@@ -72,7 +69,7 @@ def _note(text: str) -> RenderableType:
 def _opening(cluster: Cluster) -> Parts:
     yield _heading(f"Cluster {cluster.name}" + (f", as of {words.when(time)}" if (time := cluster.time) else ""))
     if headline := steps.headline(cluster):
-        yield _text(f"{headline}.", "bold green" if headline.startswith("Save") else "")
+        yield _text(headline, "bold green" if headline.startswith("Save") else "")
     if todo := steps.steps(cluster):
         yield from (Text(), _heading("Do first"))
         yield from _table([(f"{number}.", step.text, step.effect) for number, step in enumerate(todo, start=1)])
@@ -81,7 +78,7 @@ def _opening(cluster: Cluster) -> Parts:
 def _alerts(cluster: Cluster) -> Parts:
     if firing := cluster.firing:
         yield _heading("Alerts")
-        yield from _table([(alert.severity, alert.reason) for alert in firing])
+        yield from _table([(alert.severity, f"{alert.name}: {alert.reason}") for alert in firing])
 
 
 def _workloads(cluster: Cluster) -> Parts:
@@ -89,39 +86,55 @@ def _workloads(cluster: Cluster) -> Parts:
         return
     growing, shrinking = cluster.ranked("grow"), cluster.ranked("shrink")
     yield _heading("Workloads")
-    header = ("", "workload", "replicas", "CPU a pod", "memory a pod")
     # Neither kind of change may crowd out the other.
     room = max(MAX_ROWS // 2, MAX_ROWS - len(shrinking))
-    ordered = growing[:room] + shrinking + growing[room:] + cluster.ranked("keep")
-    yield from _table([_workload_row(workload) for workload in ordered], header)
+    by_hand = cluster.ranked("no patch")
+    if ordered := growing[:room] + shrinking + growing[room:] + by_hand + cluster.ranked("keep"):
+        yield from _workload_table([_workload_row(workload) for workload in ordered[:MAX_ROWS]])
+        yield from _rest(len(ordered))
     if growing or shrinking:
         yield _note("A row's changes are safe together; `kubetide patches` writes them as files.")
-    if unadvised := cluster.ranked("no advice"):
-        reasons = Counter(workload.messages[-1].reason for workload in unadvised)
-        for reason, count in reasons.most_common(3):
-            yield _note(f"No advice for {counted(count, 'workload')}. {reason}")
-        if rest := sum(count for _, count in reasons.most_common()[3:]):
-            yield _note(f"No advice for {counted(rest, 'more workload')}, for other reasons.")
+    if by_hand:
+        yield _note("No patch is made for a Job, a bare pod, or a workload whose object is missing from the input.")
+    causes = Counter(_cause(workload.messages[-1].reason) for workload in cluster.ranked("no advice")).most_common()
+    for cause, count in causes[:_MAX_CAUSES]:
+        yield _note(f"No advice for {counted(count, 'workload')}: {cause}")
+    if rest := sum(count for _, count in causes[_MAX_CAUSES:]):
+        yield _note(f"No advice for {counted(rest, 'more workload')}, for other reasons.")
+
+
+def _cause(reason: str) -> str:
+    """Without an opening such as "No count is advised:", which the report has said already."""
+    return reason.split(" advised: ", 1)[-1]
 
 
 def _workload_row(workload: Workload) -> Row:
     count = "" if workload.count is None else words.change(str(workload.count), str(workload.patched_count))
     return (
         workload.verdict,
-        f"{workload.ref.namespace}/{workload.ref.name}",
+        words.safe(f"{workload.ref.namespace}/{workload.ref.name}"),
         count + (f" ({workload.count_note})" if workload.count_note else ""),
-        words.cpu_change(workload.request, workload.patched_request) if workload.resources else "",
-        words.memory_change(workload.request, workload.patched_request) if workload.resources else "",
+        words.cpu_change(workload.request, workload.new_request) if workload.resources else "",
+        words.memory_change(workload.request, workload.new_request) if workload.resources else "",
     )
+
+
+def _workload_table(rows: list[Row]) -> Parts:
+    """A name that is too long for its column gets a line of its own, so that it can still be read and copied."""
+    rows = [("", "workload", "replicas", "CPU a pod", "memory a pod"), *rows]
+    first, longest, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
+    room = max(0, min(longest, terminal.console().width - sum(width + 2 for width in (first, *widths)) - 2))
+    for verdict, name, *figures in rows:
+        gap = "\n" + " " * (first + 2 + room) if len(name) > room else " " * (room - len(name))
+        cells = "  ".join(figure.ljust(width) for figure, width in zip(figures, widths, strict=True)).rstrip()
+        line = Text.assemble(_text(verdict), " " * (first + 2 - len(verdict)), name, gap, "  ", cells, overflow="fold")
+        yield Padding(line, (0, 0, 0, 2), style="" if verdict else "dim", expand=False)
 
 
 def _drains(cluster: Cluster) -> Parts:
     if evictions := cluster.evictions:
-        yield _heading("Drains")
-        yield from _table([_drain_row(eviction) for eviction in evictions], ("", "a month", ""), right=[1])
-    if swaps := cluster.all(Replacement):
-        yield from (Text(), _heading("Replacements")) if evictions else (_heading("Replacements"),)
-        yield from _table([(swap.reason,) for swap in swaps])
+        yield _heading("Drains, and what each saves a month")
+        yield from _table([_drain_row(eviction) for eviction in evictions], right=[1])
 
 
 def _drain_row(eviction: Eviction) -> Row:
@@ -132,6 +145,12 @@ def _drain_row(eviction: Eviction) -> Row:
         words.monthly(eviction.saving_per_hour, eviction.currency),
         why,
     )
+
+
+def _replacements(cluster: Cluster) -> Parts:
+    if swaps := cluster.all(Replacement):
+        yield _heading("Replacements, and what each saves a month")
+        yield from _table([(words.monthly(it.saving_per_hour, it.currency), it.reason) for it in swaps], right=[0])
 
 
 def _scale_up(cluster: Cluster) -> Parts:
@@ -147,7 +166,7 @@ def _costs(cluster: Cluster) -> Parts:
     if not (totals := cluster.latest_costs("cluster")):
         return
     whole = totals[0]
-    costs = [whole, *cluster.latest_costs("idle"), *cluster.latest_costs("namespace")]
+    costs = [whole, *cluster.latest_costs("idle"), *(it for it in cluster.latest_costs("namespace") if it.per_hour)]
     rows = [
         (
             f"namespace {cost.name}" if cost.scope == "namespace" else cost.scope,
@@ -158,7 +177,7 @@ def _costs(cluster: Cluster) -> Parts:
     ]
     yield _heading("Costs a month, at the present rate")
     yield from _table(rows, right=[1, 2])
-    yield _note(f"Prices{', partly estimated' if whole.estimated else ''}: {whole.price_source}")
+    yield _note(f"Prices: {whole.price_source}")
 
 
 def _rejected(cluster: Cluster) -> Parts:

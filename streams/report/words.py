@@ -11,13 +11,13 @@ def safe(text: str) -> str:
     return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
-def money(amount: float, currency: str) -> str:
-    figure = f"{amount:,.0f}" if amount >= 10 else f"{amount:.2f}"
-    return f"${figure}" if currency == "USD" else f"{figure} {currency}"
+def money(amount: float, currency: str, decimals: int) -> str:
+    return f"${amount:,.{decimals}f}" if currency == "USD" else f"{amount:,.{decimals}f} {currency}"
 
 
 def monthly(per_hour: float, currency: str) -> str:
-    return money(per_hour * HOURS_PER_MONTH, currency)
+    amount = per_hour * HOURS_PER_MONTH
+    return money(amount, currency, 0 if amount >= 10 else 2)
 
 
 def when(time: datetime) -> str:

@@ -7,7 +7,7 @@ from typing import Any, Literal
 from streams.events.base import Amount, WorkloadRef
 from streams.events.sizing import ContainerAdvice, Replicas, Resources
 
-Verdict = Literal["grow", "shrink", "keep", "no advice"]
+Verdict = Literal["grow", "shrink", "no patch", "keep", "no advice"]
 
 
 @dataclass(frozen=True)
@@ -64,14 +64,22 @@ class Workload:
         return _total([container.current for container in self.containers])
 
     @cached_property
-    def patched_request(self) -> Amount:
-        return _total([_patched(container) for container in self.containers])
+    def by_hand(self) -> bool:
+        """There are targets, but no template that a patch could change: a Job's, a bare pod's, or one never seen."""
+        advised = [container for container in self.containers if container.target]
+        fixed = self.ref.kind in ("Job", "Pod", "Pods") or all(container.position is None for container in advised)
+        return bool(advised) and fixed and not self.patched
+
+    @cached_property
+    def new_request(self) -> Amount:
+        """One pod's once patched, or its targets where it has to be changed by hand."""
+        return _total([_changed(it.current, it.target if self.by_hand else it.patched) for it in self.containers])
 
     @cached_property
     def growth(self) -> tuple[int, int]:
         """What the patches add to the requests of all pods together, in millicores and in bytes."""
         before, after = (1 if count is None else count for count in (self.count, self.patched_count))
-        now, then = self.request, self.patched_request
+        now, then = self.request, self.new_request
         return (
             after * (then.cpu_millicores or 0) - before * (now.cpu_millicores or 0),
             after * (then.memory_bytes or 0) - before * (now.memory_bytes or 0),
@@ -81,15 +89,17 @@ class Workload:
     def verdict(self) -> Verdict:
         """Memory runs out pod by pod, so more of it for each is growth whatever the count."""
         if self.patched:
-            hungrier = (self.patched_request.memory_bytes or 0) > (self.request.memory_bytes or 0)
+            hungrier = (self.new_request.memory_bytes or 0) > (self.request.memory_bytes or 0)
             return "grow" if hungrier or max(self.growth) > 0 else "shrink"
+        if self.by_hand:
+            return "no patch"
         advised = (self.replicas and self.replicas.target is not None) or any(c.target for c in self.containers)
         return "keep" if advised else "no advice"
 
     @cached_property
     def row(self) -> tuple[Any, ...]:
         """For a table: namespace, kind, name, verdict, note, then count, millicores and bytes, each now and patched."""
-        now, then = self.request, self.patched_request
+        now, then = self.request, self.new_request
         return (
             *(self.ref.namespace, self.ref.kind, self.ref.name, self.verdict, self.count_note),
             *(self.count, self.patched_count),
@@ -97,13 +107,11 @@ class Workload:
         )
 
 
-def _patched(container: ContainerAdvice) -> Amount:
-    now, patched = container.current, container.patched
-    if patched is None:
+def _changed(now: Amount, then: Amount | None) -> Amount:
+    if then is None:
         return now
     return Amount(
-        cpu_millicores=patched.cpu_millicores or now.cpu_millicores,
-        memory_bytes=patched.memory_bytes or now.memory_bytes,
+        cpu_millicores=then.cpu_millicores or now.cpu_millicores, memory_bytes=then.memory_bytes or now.memory_bytes
     )
 
 

@@ -27,7 +27,12 @@ def test_a_variable_overrides_the_file_and_an_unknown_one_is_no_error(tmp_path, 
         ("histroy: {}", "`histroy` is not a setting; did you mean `history`?"),
         ("history: {day: 3}", "`history.day` is not a setting; did you mean `days`?"),
         ("_env_file: x", "`_env_file` is not a setting"),
-        ("history: {days: 0}", "`history.days`: Input should be greater"),
+        ("history: {days: 0}", "settings.yaml: `history.days` must be greater than or equal to 1"),
+        ("history: {days: hunter2}", "`history.days` must be a valid integer\n"),
+        ("history: 3", "`history` must hold keys and values"),
+        ("costs: {labels: team}", "`costs.labels` must be a list"),
+        ("node_groups: [{name: a, labels: {spot: true}}]", "`node_groups[0].labels.spot` must be text; put it in"),
+        ("node_groups: [{zones: [a]}]", "`node_groups[0].name` is missing"),
         ("history: {days: 3}\nhistory: {group_label: a}", "line 2: `history` is given twice"),
         ("kafka: {password: hunter2}", "SASL needs all of"),
         ("kafka: {password: [hunter2}", "line 1: not valid YAML"),
@@ -40,6 +45,13 @@ def test_a_mistake_is_named_and_no_value_is_shown(tmp_path, capsys, text, words)
         load(tmp_path, text)
     printed = capsys.readouterr().err
     assert (stop.value.exit_code, words in printed, "hunter2" in printed) == (2, True, False), printed
+
+
+def test_a_mistake_in_a_variable_names_the_variable_and_not_the_file(tmp_path, capsys, monkeypatch):
+    monkeypatch.setenv("KUBETIDE_HISTORY__DAYS", "0")
+    with pytest.raises(typer.Exit):
+        load(tmp_path, "history: {days: 20}")
+    assert capsys.readouterr().err.startswith("kubetide: KUBETIDE_HISTORY__DAYS: `history.days` must be")
 
 
 def test_the_settings_page_is_current():

@@ -13,8 +13,8 @@ from streams.events.rejected import Rejected
 from streams.report import board as boards
 from streams.report import steps
 from tests import shop
-from tests.builders import DAY, HOUR, START, deployment, node, stamp, usage
-from tests.harness import KUBETIDE, SHARED, kubetide, needs_shared, write_events
+from tests.builders import DAY, HOUR, START, deployment, node, pod, stamp, usage
+from tests.harness import KUBETIDE, SHARED, advise, kubetide, needs_shared, write_events
 
 
 def models(messages):
@@ -29,7 +29,7 @@ def shown(capsys, messages):
 def test_the_report_leads_with_the_saving_and_what_to_do(capsys):
     text = shown(capsys, shop.advice())
     assert f"${shop.one('savings')['saving_per_hour'] * 730:,.0f} a month" in text.splitlines()[1]
-    marks = ["Do first", "Add 1 node", "Give more to", "Drain ", "Shrink ", "\nWorkloads", "\nDrains", "\nCosts"]
+    marks = ["Do first", "Add 1 node", "Grow 1 workload", "Drain ", "Shrink ", "\nWorkloads", "\nDrains", "\nCosts"]
     assert sorted(marks, key=text.index) == marks
     assert max(map(len, text.splitlines())) <= 80
     assert text.isascii()
@@ -74,6 +74,37 @@ def test_a_long_table_says_how_much_it_leaves_out(capsys):
     assert "and 25 more" in text
 
 
+def test_a_long_name_is_not_broken_and_its_figures_stay_in_their_columns(capsys):
+    name = "nginx-ingress-controller-default-backend-of-the-storefront"
+    lines = shown(capsys, [*shop.renamed(name), *shop.renamed("web")]).splitlines()
+    assert f"  shrink  shop/{name}" in lines
+    header, long, short = (line for line in lines if "CPU" in line)
+    assert header.index("CPU a pod") == long.index("1 CPU") == short.index("1 CPU")
+
+
+@pytest.mark.parametrize(
+    ("objects", "owner", "row"),
+    [
+        ([], {"workload": "Deployment/web"}, r"no patch +shop/web +none -> 280m +none -> 3\d\dMi\n"),
+        ([node("n1"), pod("web-0")], {}, r"no patch +shop/web-0 +(1 +)?1 CPU -> 280m +1Gi -> 3\d\dMi\n"),
+    ],
+)
+def test_targets_that_no_patch_can_set_are_shown_and_not_called_keep(capsys, objects, owner, row):
+    assert re.search(row, shown(capsys, advise([*objects, usage("web-0", 2880, 0.25, 3e8, step=300, **owner)])))
+
+
+def test_nodes_whose_pods_are_unknown_are_not_said_to_hold_no_saving(capsys):
+    assert "no saving can be judged" in " ".join(shown(capsys, advise([node("n1"), node("n2")])).split())
+
+
+def test_a_drain_that_only_lacks_room_is_nothing_to_do():
+    def todo(rule):
+        blocked = shop.one("eviction", blocked_by={"rule": rule, "pod": None})
+        return steps.steps(shop.board([blocked]).clusters["demo"])
+
+    assert (len(todo("no-room")), len(todo("local-storage"))) == (0, 1)
+
+
 def test_a_board_keeps_only_the_newest_costs_and_rejections_and_forgets_an_emptied_cluster():
     def cost(scope, hour):
         return shop.one("cost", id=f"cost/{scope}/{hour}", scope=scope, start=stamp(START + hour * HOUR))
@@ -95,7 +126,8 @@ def test_analyze_is_useful_with_objects_alone_and_says_what_it_left_out(tmp_path
     done = kubetide("analyze", write_events(tmp_path / "objects.jsonl", events))
     assert done.returncode == 0
     assert re.search(r"1\. +Drain 1 node: n\d +saves \$\d+ a month", done.stdout)
-    assert "No advice for 1 workload" in done.stdout
+    assert "No advice for 1 workload: " in done.stdout
+    assert "are advised" not in done.stdout
     assert "objects.jsonl:7" in done.stdout.replace("\n", "").replace(" ", "")
     assert "Used 0 samples and 5 objects. Skipped 1" in done.stderr
     assert "Rejected 1 record" in done.stderr
