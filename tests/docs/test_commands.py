@@ -51,8 +51,7 @@ def calls(line):
 @pytest.mark.parametrize("line", list(filter(calls, pages.commands())))
 def test_the_command_line_parses(line):
     for name, *arguments in calls(line):
-        context = typer.main.get_command(app).commands[name].make_context(name, arguments)
-        assert not context.args
+        typer.main.get_command(app).commands[name].make_context(name, arguments)  # raises on wrong usage
 
 
 @pytest.fixture(scope="module")
@@ -111,10 +110,16 @@ def localized(line, request):
     if re.match(r"kubetide (worker|serve) ", line):
         line += f" --port {free_port()}"
     line = re.sub(r"--alertmanager \S+", f"--alertmanager http://127.0.0.1:{free_port()}", line)
+    if line.startswith("helm "):
+        line += " --take-ownership"  # of what another page applies from deploy/rbac.yaml
+    else:
+        assert not re.search(r"://|[a-z]:\d|0\.0\.0\.0", line.replace("http://127.0.0.1", "")), (
+            "it must stay on loopback"
+        )
     return re.sub(r"^make ", "make --dry-run ", line), variables
 
 
-@pytest.mark.parametrize("line", RUN)
+@pytest.mark.parametrize("line", RUN, ids=lambda line: line[:80])
 def test_the_command_works(line, files, tmp_path, request):
     assert re.match(r"(kubetide|kubectl|helm|make|python examples/\S+|\.) ", line), "run it here, or add it to NOT_RUN"
     command, variables = localized(line, request)
