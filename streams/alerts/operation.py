@@ -4,7 +4,7 @@ from streams.alerts.finding import Finding
 from streams.alerts.settings import AlertSettings
 from streams.events.alerts import Alert
 from streams.events.base import moment
-from streams.units import MINUTE
+from streams.units import MINUTE, counted
 
 
 def silent(cluster: str, last_heard: float, wall_now: float, settings: AlertSettings) -> Alert | None:
@@ -28,7 +28,7 @@ def rejected_input(
     if not rule.enabled or count < rule.min_count or wall_now >= last_time + rule.quiet_minutes * MINUTE:
         return None
     reason = (
-        f"{count:,} of the samples, objects or records from cluster {cluster} could not be used (the latest: "
-        f"{last_reason.rstrip('.')}); read the `rejected` topic and fix the producer."
+        f"Cluster {cluster} has had {counted(count, 'input')} rejected, so fix the producer from what the `rejected` "
+        f"topic says; the latest was {last_reason.rstrip('.')}."
     )
     return Finding("rejected_input", {}, rule.severity, reason, {"count": count}).alert(cluster, last_time)

@@ -22,8 +22,9 @@ def usage_without_owner(view: View, rule: OwnerRule) -> list[Finding]:
     examples = ", ".join(map("/".join, heapq.nsmallest(3, pods)))
     reason = (
         f"The usage of {counted(len(pods), 'pod')} (such as {examples}) gets no advice, because "
-        f"{'their Pod objects are' if any_pods else 'all Pod objects are'} missing from the `objects` topic; "
-        "produce them there, as `kubetide collect` does, or give the samples a `workload` field."
+        f"{'their Pod objects are' if any_pods else 'all Pod objects are'} missing; add them to the `objects` topic "
+        "or the files, from `kubetide collect` or `kubectl get pods -A -o json`, or give the samples a "
+        "`workload` field."
     )
     values = {"pods": float(len(pods)), "containers": len(rows)}
     return [Finding("usage_without_owner", {}, rule.severity, reason, values)]

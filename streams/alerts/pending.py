@@ -13,6 +13,7 @@ from streams.units import MINUTE, counted
 from streams.view import Sections, View
 
 
+
 class Pending:
     def __init__(self, settings: AlertSettings) -> None:
         self._settings = settings
@@ -51,9 +52,9 @@ class Pending:
         found: list[tuple[PendingRule, float, Finding]] = []
         rule: PendingRule = self._settings.pods_unschedulable
         for workload, pods in stuck.items():
+            why = pods[0].reason
             reason = (
-                f"No node takes {counted(len(pods), 'pod')} of {workload}, and no group is known to "
-                f"({pods[0].reason.rstrip('.')}); change what the pods ask for, or add a node group that offers it."
+                f"No node takes {counted(len(pods), 'pod')} of {workload}: {why[0].lower()}{why[1:]}"
             )
             finding = Finding("pods_unschedulable", about(workload), rule.severity, reason, {"pods": len(pods)})
             if not snapshot.ignored(workload):

@@ -5,7 +5,7 @@ from typing import Any
 from msgspec import field
 
 from streams.cluster.metadata import Name, Object, Quantities, Reference, Selector, Shape, check
-from streams.cluster.pods import PodTemplate
+from streams.cluster.pods import PodTemplate, Present
 from streams.cluster.quantities import Quantity
 
 
@@ -21,6 +21,8 @@ class ControllerSpec(Shape):
     replicas: int | None = None
     template: PodTemplate | None = None
     job_template: JobTemplate | None = None
+    backoff_limit: int | None = None
+    pod_failure_policy: Present | None = None
 
 
 class Controller(Object):
@@ -49,7 +51,6 @@ class BudgetStatus(Shape):
     disruptions_allowed: int = 0
     current_healthy: int = 0
     desired_healthy: int = 0
-    expected_pods: int = 0
 
 
 class PodDisruptionBudget(Object):

@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from msgspec import field
 
 from streams.cluster.metadata import Conditions, Name, Object, Quantities, Requirement, Shape, check
-from streams.cluster.pods import NodeSelector, Resources, Toleration
+from streams.cluster.pods import NodeSelector, Present, Resources, Toleration
 
-HOSTNAME = "kubernetes.io/hostname"
+HOSTNAME, ARCH, OS = "kubernetes.io/hostname", "kubernetes.io/arch", "kubernetes.io/os"
 # Each current label comes before its legacy form.
 INSTANCE_TYPE = ("node.kubernetes.io/instance-type", "beta.kubernetes.io/instance-type")
 REGION = ("topology.kubernetes.io/region", "failure-domain.beta.kubernetes.io/region")
@@ -65,9 +65,17 @@ class VolumeSpec(Shape):
     access_modes: tuple[str, ...] = ()
     storage_class_name: Name = ""
     node_affinity: VolumeAffinity | None = None
+    local: Present | None = None
+    host_path: Present | None = None
+    nfs: Present | None = None
 
     def __post_init__(self) -> None:
         check(self.capacity)
+
+    @property
+    def attaches(self) -> bool:
+        """Whether it is a disk, of which a node can take only so many."""
+        return not (self.local or self.host_path or self.nfs or "ReadWriteMany" in self.access_modes)
 
 
 class PersistentVolume(Object):

@@ -155,6 +155,11 @@ class PodSpec(Shape):
         check(self.overhead)
 
     @property
+    def node_affinity(self) -> NodeSelector | None:
+        """The required one."""
+        return self.affinity.node_affinity.required if self.affinity and self.affinity.node_affinity else None
+
+    @property
     def sidecars(self) -> tuple[Container, ...]:
         return tuple(container for container in self.init_containers if container.restart_policy == "Always")
 
@@ -212,7 +217,6 @@ class ContainerStatus(Shape):
 class PodStatus(Conditions):
     phase: str = ""
     reason: Name = ""
-    qos_class: str = ""
     start_time: Time | None = None
     nominated_node_name: Name = ""
     container_statuses: tuple[ContainerStatus, ...] = ()

@@ -8,7 +8,7 @@ from streams.cluster.pods import Pod
 from streams.cluster.snapshot import Change, Snapshot
 from streams.events.base import moment
 from streams.events.placement import Eviction, Replacement, ScaleUp
-from streams.placement import blocked, descheduler, drain, pending, replacement
+from streams.placement import blocked, descheduler, displaced, drain, pending, replacement
 from streams.placement.allowance import Allowance
 from streams.placement.census import Census, Registrar
 from streams.placement.cluster import Cluster
@@ -82,7 +82,7 @@ class Placement:
         cluster = Cluster(census, self._groups, self._prices)
         writer, answer = Writer(name, cluster, self._prices.currency), pending.answer(cluster, list(refused))
         self._growth = [writer.scale_up(answer, self._placements)]
-        if not census.tenants or not (whole or standing):  # nodes alone are not an idle cluster
+        if not census.reported or not (whole or standing):  # nodes alone are not an idle cluster
             return
         wanted = pending.reserve(cluster, answer.growth.homes, list(refused), [p for p in waiting if p not in refused])
         if whole:
@@ -101,6 +101,7 @@ class Placement:
             cycle = descheduler.Cycle(cluster, candidates, allowance, settings.descheduler_policy)
             yield from writer.evictions(cycle.drains, cycle.blocks, cycle.in_place)
             return
+        displaced.keep_room(cluster, candidates, allowance)
         drains = drain.plan(cluster, candidates, allowance)
         blocks = blocked.explain(cluster, candidates, allowance, drains, settings.max_nodes)
         swaps = replacement.plan(cluster, candidates, allowance, drains, settings.min_replacement_saving)

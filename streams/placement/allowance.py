@@ -36,11 +36,13 @@ class Allowance:
         """With `refilled`, a budget that allows any eviction allows all, as it would over many rounds."""
         self._cluster = cluster
         self._workers = [
-            host.ready and not host.node.spec.unschedulable and not host.control_plane for host in cluster.hosts
+            host.ready and not (host.node.spec.unschedulable or host.leaving or host.control_plane or host.serverless)
+            for host in cluster.hosts
         ]
         self.left: Bill = Counter({NODES: max_nodes, WORKERS: max(sum(self._workers) - 1, 0)})
         for group in cluster.groups:
-            self.left[Account("group-minimum", group.name)] = max(len(group.members) - group.settings.min_nodes, 0)
+            staying = sum(not cluster.hosts[slot].leaving for slot in group.members)
+            self.left[Account("group-minimum", group.name)] = max(staying - group.settings.min_nodes, 0)
         self.additions = Counter({group: group.headroom for group in cluster.groups})
         """The nodes that each group may still add."""
         self.headroom = Headroom(cluster)

@@ -33,6 +33,8 @@ def explain(
         bill = allowance.bill(slot, pods)
         del bill[NODES]
         block = candidates.blocks.get(slot) or allowance.refusal(bill, pods)
+        if block and block.rule == NODES.rule:
+            continue
         if not block or block.rule == "last-node":
             untried = slot in receiving or not allowance.left[NODES]
             block = (

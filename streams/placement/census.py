@@ -7,8 +7,10 @@ from msgspec.structs import replace
 
 from streams.cluster.controllers import Namespace, PodDisruptionBudget
 from streams.cluster.nodes import Node, PersistentVolume, PersistentVolumeClaim
+from streams.cluster.pods import Pod
+from streams.cluster.quantities import Amounts
 from streams.cluster.snapshot import Snapshot, WorkloadKey
-from streams.placement import holds
+from streams.placement import holds, usage
 from streams.placement.cohorts import Cohort, Roll, Tenant
 from streams.placement.holds import Hold
 from streams.placement.hosts import Host
@@ -44,6 +46,10 @@ class Census:
     volumes: dict[str, PersistentVolume]
     namespaces: dict[str, dict[str, str]]
     """Their labels."""
+    overuse: dict[WorkloadKey, Amounts]
+    """What a pod of each workload uses, where that is more than it requests."""
+    reported: bool
+    """Whether any pod has ever been seen on a node. Without one, the nodes only look idle."""
     unseen: bool
     """Whether many of the pods that controllers want have not been reported."""
     swings: dict[WorkloadKey, bytes]
@@ -65,7 +71,8 @@ class Registrar:
     def __init__(self, peak_hours: int, least_age_seconds: float = 0) -> None:
         self._peak_hours, self._peaks = peak_hours, Peaks(peak_hours)
         self._least_age_seconds = least_age_seconds
-        self._roll = Roll()
+        self._roll, self._usage = Roll(), usage.Usage()
+        self._used: dict[WorkloadKey, Amounts] = {}
         self._known_hosts: dict[int, tuple[Node, Host]] = {}
         """By the identity of the node."""
         self._last: tuple[int, float, Census] | None = None
@@ -77,6 +84,8 @@ class Registrar:
 
     def census(self, view: View, among: set[str] | None = None) -> Census:
         """`among` leaves out the pods of other nodes, and must follow from the snapshot."""
+        if (used := self._usage.per_pod(view.history)) is not self._used:
+            self._used, self._ages_at = used, 0
         if self._last and self._last[:2] == (view.snapshot.serial, view.since) and view.now < self._ages_at:
             return self._last[2]
         self._ages_at = math.inf
@@ -105,13 +114,14 @@ class Registrar:
             if (c.annotations and c.sample.metadata.ignored)
             or snapshot.ignored(workloads.get(c) or WorkloadKey(c.namespace, "", ""))
         }
-        held = {c: hold for c in cohorts if (hold := holds.hold(c, c in ignored, snapshot, budgets))}
+        held = {c: hold for c in cohorts if (hold := holds.hold(c, workloads.get(c), c in ignored, snapshot, budgets))}
         ages = {cohort: hold.seconds for cohort, hold in held.items() if hold.seconds < math.inf}
         aging = [tenant for tenant in everyone if tenant.cohort in ages] if ages else []
         lately = self._lately(view.now)
+        tenants = [tenant for tenant in everyone if tenant.node in known]
         return Census(
             hosts=self._hosts(view),
-            tenants=[tenant for tenant in everyone if tenant.node in known],
+            tenants=tenants,
             waiting=[tenant for tenant in everyone if tenant.node not in known and _will_run(tenant.cohort)],
             workloads=workloads,
             holds=held,
@@ -123,12 +133,21 @@ class Registrar:
             claims=snapshot.live(PersistentVolumeClaim),
             volumes={name: volume for (_, name), volume in snapshot.live(PersistentVolume).items()},
             namespaces={name: metadata.labels for name, metadata in namespaces.items()},
+            overuse=self._overuse(workloads),
+            reported=bool(tenants) or any(life.object.spec.node_name in known for life in snapshot.lives(Pod)),
             unseen=_unseen(snapshot),
             swings=self._peaks.swings(snapshot, lately),
             newcomers={
                 life.object.metadata.name for life in snapshot.lives(Node) if life.start > max(lately, view.since)
             },
         )
+
+    def _overuse(self, workloads: dict[Cohort, WorkloadKey]) -> dict[WorkloadKey, Amounts]:
+        found: dict[WorkloadKey, Amounts] = {}
+        for cohort, key in workloads.items():
+            if key in self._used and (over := usage.beyond(self._used[key], cohort.requests)):
+                found[key] = found.get(key, {}) | over
+        return found
 
     def _lately(self, now: float) -> float:
         """The time from which peaks count. It moves once an hour, so that plans are not made anew in between."""

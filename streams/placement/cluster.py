@@ -2,6 +2,7 @@
 
 from collections import Counter
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 from msgspec.structs import replace
@@ -38,9 +39,8 @@ class Cluster:
         nodes += [offer.node for offer in self.offers]
         spare = min(len(census.waiting), MAX_NEW_NODES) + len(self.offers) + REPLACEMENT_SLOTS if self.offers else 0
         self.scheduler = Scheduler(census, nodes, len(self.hosts), spare)
-        self.usable = self.hosts_where([h.ready or h.young for h in self.hosts], new=True)
-        """Nodes that are Ready, starting or new."""
-        self.usable &= ~self.hosts_where([bool(host.node.metadata.deletion_timestamp) for host in self.hosts])
+        self.usable = self.hosts_where([(h.ready or h.young) and not h.leaving for h in self.hosts], new=True)
+        """Nodes that are Ready, starting or new, and that nobody is removing."""
         self.awaits_daemons = self._reserve_for_daemons()
         self._residents: dict[Offer, list[Cohort]] = {}
 
@@ -96,6 +96,12 @@ class Cluster:
     def _bulks(self) -> dict[Cohort, float]:
         requests = self.scheduler.requests
         return dict(zip(requests, (np.array(list(requests.values())) * self.scale).sum(axis=1).tolist(), strict=True))
+
+    def shortages(self, cohort: Cohort) -> list[str]:
+        """The resources of which no new node that it may use has enough."""
+        scheduler = self.scheduler
+        most = self.offered[:, scheduler.likely(cohort)[list(self.templates.values())]].max(axis=1, initial=0)
+        return list(compress(scheduler.resources, scheduler.requests[cohort] > most))
 
     def snuggest(self, slots: Mask) -> int | None:
         """Of these, the node with least room."""

@@ -50,6 +50,15 @@ class Cohort:
         """Whether a drain must find it another node. The rest end with the one they have."""
         return not (self.daemon or self.static or self.state == "terminating")
 
+    @property
+    def waits(self) -> bool:
+        return self.state in ("refused", "queued")
+
+    @property
+    def edited(self) -> bool:
+        """Whether its spec has changed since it was made, as by a resize."""
+        return _edited(self.sample)
+
     @cached_property
     def claims(self) -> list[tuple[str, str]]:
         sources = (volume.persistent_volume_claim for volume in self.spec.volumes)
@@ -140,9 +149,13 @@ class Roll:
 
     def _cohort(self, metadata: Metadata, controller: tuple[str, str] | None, spec: PodSpec, pod: Pod) -> Cohort:
         shared = metadata.namespace, metadata.labels, metadata.annotations, controller, spec, state(pod)
-        if (key := encode((shared, pod.granted))) not in self._cohorts:
+        if (key := encode((shared, pod.granted, _edited(pod)))) not in self._cohorts:
             self._cohorts[key] = Cohort(*shared, pod.effective_requests(), pod)
         return self._cohorts[key]
+
+
+def _edited(pod: Pod) -> bool:
+    return pod.metadata.generation > 1
 
 
 def _matters(volume: Volume) -> bool:

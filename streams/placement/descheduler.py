@@ -59,9 +59,7 @@ class Cycle:
 
     @cached_property
     def _pods(self) -> list[list[Tenant]]:
-        return [
-            [pod for pod in pods if pod.cohort.state not in ("refused", "queued")] for pods in self._cluster.tenants
-        ]
+        return [[pod for pod in pods if not pod.cohort.waits] for pods in self._cluster.tenants]
 
     @cached_property
     def _requests(self) -> dict[Cohort, Counter[str]]:

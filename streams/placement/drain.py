@@ -4,8 +4,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from streams.cluster.nodes import HOSTNAME
 from streams.placement import proof
 from streams.placement.allowance import NODES, Allowance, Bill, Block
+from streams.placement.census import Census
 from streams.placement.cluster import Cluster
 from streams.placement.cohorts import Tenant
 from streams.placement.holds import AUTOSCALER, KARPENTER
@@ -37,20 +39,26 @@ class Candidates:
 
     def __init__(self, cluster: Cluster, wanted: dict[int, Tenant]) -> None:
         """`wanted` are the nodes that some pending pod needs."""
-        self._cluster, self._wanted = cluster, wanted
+        self._cluster, self._wanted, self._stores = cluster, wanted, _stores(cluster.census)
         self.movers: dict[int, list[Tenant]] = {}
         """Of each node that could ever be drained, the pods that need another."""
         self.blocks: dict[int, Block] = {}
         for slot, host in enumerate(cluster.hosts):
             node = host.node
             ordinary = not (host.control_plane or host.serverless)
-            staying = not (node.metadata.ignored or node.metadata.deletion_timestamp)
+            staying = not (node.metadata.ignored or host.leaving)
             if ordinary and staying and not host.added and (host.ready or not host.young):
                 self.movers[slot] = [tenant for tenant in cluster.tenants[slot] if tenant.cohort.needs_home]
                 if block := self.node_block(slot) or self._pod_block(slot):
                     self.blocks[slot] = block
         self.homes: Mask = cluster.hosts_where([self._is_home(slot) for slot in range(len(cluster.hosts))])
         """The nodes that may take pods."""
+
+    def keep_for(self, pods: list[Tenant]) -> None:
+        """Blocks every node that these pods may use: they have to move, and room is already short."""
+        for cohort, pod in {pod.cohort: pod for pod in pods}.items():
+            for slot in np.flatnonzero(self._cluster.scheduler.eligible(cohort) & self.homes).tolist():
+                self.blocks.setdefault(slot, Block("displaced-pods", pod))
 
     def _unreported(self, slot: int) -> bool:
         return bool(self._cluster.awaits_daemons[slot]) and not self._cluster.tenants[slot]
@@ -60,7 +68,7 @@ class Candidates:
         modelled = cluster.scheduler.table.nodes[slot]
         started = host.ready and modelled.spec == host.node.spec and cluster.usable[slot]
         return bool(started) and not (
-            host.node.spec.unschedulable or host.node.metadata.ignored or self._unreported(slot)
+            host.node.spec.unschedulable or host.node.metadata.ignored or host.serverless or self._unreported(slot)
         )
 
     def node_block(self, slot: int) -> Block | None:
@@ -71,6 +79,7 @@ class Candidates:
             "do-not-disrupt": "true" in (notes.get(KARPENTER), notes.get("karpenter.sh/do-not-consolidate")),
             "not-ready": not host.ready,
             "pods-unseen": self._cluster.census.unseen or self._unreported(slot),
+            "local-volume": not self._stores.isdisjoint([host.node.metadata.name, host.node.label((HOSTNAME,))]),
             "too-many-pods": len(self.movers[slot]) > MAX_MOVES_PER_MESSAGE,
         }
         if rule := next((rule for rule, applies in rules.items() if applies), None):
@@ -80,11 +89,24 @@ class Candidates:
     def _pod_block(self, slot: int) -> Block | None:
         census = self._cluster.census
         for pod in self.movers[slot]:
-            if pod.cohort.state in ("refused", "queued"):  # nominated to the node, which is being cleared for it
+            if pod.cohort.waits:  # nominated to the node, which is being cleared for it
                 return Block("pending-pods", pod)
             if pod.cohort in census.holds and (hold := census.hold(pod)):
                 return Block(hold.rule, pod)
         return None
+
+
+def _stores(census: Census) -> set[str]:
+    """What the node affinities of claimed volumes name, in which a node's name means that the data is on it.
+
+    A claim that belongs to a pod ends with it.
+    """
+    lasting = (c for c in census.claims.values() if not (c.metadata.controller and c.metadata.controller.kind == "Pod"))
+    volumes = (census.volumes.get(claim.spec.volume_name) for claim in lasting)
+    selectors = (volume.spec.node_affinity.required for volume in volumes if volume and volume.spec.node_affinity)
+    terms = (term for selector in selectors if selector for term in selector.node_selector_terms)
+    rules = (rule for term in terms for rule in term.match_expressions + term.match_fields)
+    return {value for rule in rules if rule.operator == "In" for value in rule.values if value}
 
 
 def _promising(cluster: Cluster, candidates: Candidates, allowance: Allowance) -> dict[int, Bill]:
@@ -118,9 +140,12 @@ def plan(cluster: Cluster, candidates: Candidates, allowance: Allowance, effort:
     while queue and allowance.left[NODES] and failures < _FAILURES_IN_A_ROW:
         slot = queue.pop()
         counted_on, emptied = shortlist.shares[slot] > 0.01, False
-        if not allowance.refusal(bills[slot], movers[slot]) and shortlist.possible(slot):
+        free_to_go = slot not in candidates.blocks and not allowance.refusal(bills[slot], movers[slot])
+        if free_to_go and shortlist.possible(slot):
             emptied = rehoming.empty(slot, min(max(shuffles - rehoming.shuffles, 0) // 4, _SHUFFLES_PER_NODE), avoid)
             failures = 0 if emptied else failures + 1
+        if not emptied and cluster.hosts[slot].node.spec.unschedulable:
+            candidates.keep_for(movers[slot])
         shortlist.decide(slot, emptied)
         avoid[slot] = 0
         if emptied:

@@ -6,12 +6,11 @@ from functools import cached_property
 
 from streams.cluster import quantities
 from streams.cluster.metadata import Metadata
-from streams.cluster.nodes import HOSTNAME, INSTANCE_TYPE, ZONE, Node, NodeSpec, NodeStatus, Taint
+from streams.cluster.nodes import ARCH, HOSTNAME, INSTANCE_TYPE, OS, ZONE, Node, NodeSpec, NodeStatus, Taint
 from streams.placement.hosts import LEAVING_TAINTS, POOL, Host, kind
 from streams.placement.settings import NodeGroupSettings
 from streams.prices.book import Price, PriceBook
 
-ARCH, OS = "kubernetes.io/arch", "kubernetes.io/os"
 _STARTUP_TAINTS = (
     "node.kubernetes.io/not-ready",
     "node.kubernetes.io/network-unavailable",

@@ -70,9 +70,11 @@ class Writer:
     def _effort(self, moves: list[events.Move]) -> str:
         if not moves:
             return "no pod has to move"
-        alone = sum(move.only_replica for move in moves)
+        alone = [f"{move.namespace}/{move.name}" for move in moves if move.only_replica]
         words = f"{counted(len(moves), 'pod')} to move"
-        words += f", {alone} with no other replica to serve meanwhile" if alone else ""
+        if alone:
+            who = alone[0] if len(alone) == 1 else f"each of {len(alone)}"
+            words += f"; {who} has no other replica, and is down while it moves"
         return words if self._cluster.census.budgets else f"{words} (no disruption budget has been seen)"
 
     def replacement(self, swap: Swap) -> events.Replacement:
@@ -131,7 +133,7 @@ class Writer:
         return f"{words}; {stuck}." if left else f"{words}."
 
     def _unschedulable(self, pod: Tenant, answer: Answer) -> events.Unschedulable:
-        rule, reason = wording.refusal(pod.cohort, answer.refusals[pod])
+        rule, reason = wording.refusal(pod.cohort, answer.refusals[pod], self._cluster.shortages(pod.cohort))
         workload = str(self._cluster.census.workload(pod))
         return events.Unschedulable(
             namespace=pod.cohort.namespace, name=pod.name, reason=reason, rule=rule, workload=workload

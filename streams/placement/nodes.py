@@ -92,7 +92,7 @@ class NodeTable:
 
     def selected(self, spec: PodSpec) -> Mask:
         """By the node selector and the required node affinity."""
-        required = spec.affinity.node_affinity.required if spec.affinity and spec.affinity.node_affinity else None
+        required = spec.node_affinity
         labels = (self._matching(Requirement(key, "In", (value,))) for key, value in spec.node_selector.items())
         return self.mask(("affinity", spec.node_selector, required), lambda: self.all(labels) & self._any(required))
 

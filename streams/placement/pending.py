@@ -86,14 +86,15 @@ def reserve(cluster: Cluster, homes: Homes, planned: list[Tenant], others: list[
     homes |= scale_up.into_free_room(cluster, others)
     wanted, homeless = {slot: pod for pod, slot in homes.items()}, dict[Cohort, Tenant]()
     for pod in planned + others:
-        cohort, table = pod.cohort, scheduler.table
         if pod in homes:
             continue
-        if not scheduler.unmodelled(cohort):
+        cohort, guess = pod.cohort, None
+        if scheduler.unmodelled(cohort):
+            likely = scheduler.likely(cohort) & scheduler.roomy(cohort)
+            guess = cluster.snuggest(likely & scheduler.present & cluster.usable)
+        if guess is None:
             homeless.setdefault(cohort, pod)
-            continue
-        likely = table.selected(cohort.spec) & table.tolerated(cohort.spec.tolerations) & scheduler.roomy(cohort)
-        if (guess := cluster.snuggest(likely & scheduler.present & cluster.usable)) is not None:
+        else:
             scheduler.add(cohort, guess)
             wanted[guess] = pod
     return _could_hold(cluster, homeless) | wanted if homeless else wanted
@@ -106,7 +107,7 @@ def _could_hold(cluster: Cluster, pods: dict[Cohort, Tenant]) -> dict[int, Tenan
             np.subtract.at(emptied.T, slots, scheduler.requests[cohort])
     unclaimed = scheduler.present & cluster.usable
     for cohort, pod in pods.items():
-        nodes = unclaimed & scheduler.eligible(cohort) & scheduler.roomy(cohort, emptied)
+        nodes = unclaimed & scheduler.likely(cohort) & scheduler.roomy(cohort, emptied)
         for rule in scheduler.rules(cohort):
             if isinstance(rule, Together) or not rule.tally.narrow:
                 nodes &= rule.passes()

@@ -184,6 +184,7 @@ class Evictor(_Section):
 class _PluginSet(_Section):
     enabled: tuple[str, ...] = ()
     disabled: tuple[str, ...] = ()
+    """Upstream accepts it, and runs what is `enabled` regardless."""
 
 
 _Point = Literal["presort", "sort", "deschedule", "balance", "filter", "preevictionfilter", "preEvictionFilter"]

@@ -2,17 +2,15 @@
 
 from collections import Counter
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
-from streams.cluster.nodes import Node
 from streams.placement import proof
 from streams.placement.allowance import HEADROOM, NODES, WORKERS, Allowance, Bill
 from streams.placement.cluster import REPLACEMENT_SLOTS, Cluster
 from streams.placement.cohorts import Tenant
 from streams.placement.drain import MAX_MOVES_PER_MESSAGE, Candidates, Drains
-from streams.placement.groups import ARCH, OS, Offer
+from streams.placement.groups import Offer
 from streams.placement.nodes import Floats, Mask
 from streams.placement.proof import Homes
 from streams.prices.machines import is_spot
@@ -45,10 +43,6 @@ def plan(cluster: Cluster, candidates: Candidates, allowance: Allowance, drains:
     return _Search(cluster, movers, allowance, least).swaps() if movers and cluster.offers else []
 
 
-def _platform(node: Node) -> tuple[str | None, str | None, bool]:
-    return node.metadata.labels.get(OS), node.metadata.labels.get(ARCH), is_spot(node)
-
-
 class _Search:
     def __init__(self, cluster: Cluster, movers: dict[int, list[Tenant]], allowance: Allowance, least: float) -> None:
         self._cluster, self._movers, self._allowance, self._least = cluster, movers, allowance, least
@@ -57,6 +51,7 @@ class _Search:
             [sum(cluster.scheduler.requests[pod.cohort] for pod in each) for each in movers.values()]
         )
         self._prices = np.array([offer.price for offer in cluster.offers])
+        self._spot = np.array([is_spot(offer.node) for offer in cluster.offers])
         # A node in a new zone would change what every spread allows.
         zones = {None, *(host.zone for host in cluster.hosts)}
         self._in_known_zone = np.array([offer.zone in zones or zones == {None, ""} for offer in cluster.offers])
@@ -75,21 +70,13 @@ class _Search:
         left = [self._allowance.left[account] for account in self._allowance.room_accounts]
         return np.append(np.zeros(len(self._cluster.scheduler.resources)), left)
 
-    def _suitable(self, slot: int) -> list[bool]:
-        """Images may be built for one platform, and nothing says that a pod can bear a spot node."""
+    def _suitable(self, slot: int) -> Mask:
+        """An on-demand node stays one, even if its workloads have other pods on spot nodes."""
         cluster, scheduler = self._cluster, self._cluster.scheduler
-        templates, (system, machine, spot) = list(cluster.templates.values()), _platform(cluster.hosts[slot].node)
-        cohorts = {pod.cohort for pod in self._movers[slot]}
+        templates, cohorts = list(cluster.templates.values()), {pod.cohort for pod in self._movers[slot]}
         fits = np.all([scheduler.eligible(c)[templates] & scheduler.roomy(c, cluster.offered) for c in cohorts], axis=0)
-        fits &= self._in_known_zone
-        return [
-            bool(fit) and system in (None, new[0]) and machine in (None, new[1]) and spot >= new[2]
-            for fit, new in zip(fits, self._platforms, strict=True)
-        ]
-
-    @cached_property
-    def _platforms(self) -> list[tuple[str | None, str | None, bool]]:
-        return [_platform(offer.node) for offer in self._cluster.offers]
+        result: Mask = fits & self._in_known_zone & (is_spot(cluster.hosts[slot].node) | ~self._spot)
+        return result
 
     def swaps(self) -> list[Swap]:
         swaps: list[Swap] = []

@@ -6,18 +6,17 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from streams.cluster import quantities
 from streams.cluster.nodes import Node, PersistentVolumeClaim
+from streams.placement import measures
 from streams.placement.census import Census
 from streams.placement.cohorts import Cohort
 from streams.placement.crowds import Crowd, Crowds, narrowed
 from streams.placement.nodes import CLUSTER, NODE, Floats, Ints, Mask, NodeTable
+from streams.placement.platforms import Platforms
 from streams.placement.rules import EVERY, Apart, Rule, Slots, Spread, Tally, Together
 
 # GKE's profile changes only the scoring.
 _KNOWN_SCHEDULERS = ("", "default-scheduler", "gke.io/default-scheduler", "gke.io/optimize-utilization-scheduler")
-_ATTACHMENTS = "attachable-volumes"
-_NO_ATTACH_LIMIT = 1000
 
 
 class Scheduler:
@@ -35,19 +34,17 @@ class Scheduler:
         cohorts = list(dict.fromkeys([*self.where, *(tenant.cohort for tenant in census.waiting), *census.daemons]))
         self.crowds = Crowds(cohorts, census.namespaces)
         self._census = census
-        wanted = {name for cohort in cohorts for name, amount in cohort.requests.items() if amount}
-        wanted |= {_ATTACHMENTS} if self.crowds.claimants else set()
-        self.resources = ["cpu", "memory", "pods", *sorted(wanted - {"cpu", "memory", "pods"})]
-        requests = np.array([self._request(cohort) for cohort in cohorts], float).reshape(-1, len(self.resources))
+        self._platforms = Platforms(census, self.table)
+        self.resources, requests = measures.requests(census, cohorts)
         self.requests: dict[Cohort, Floats] = dict(zip(cohorts, requests, strict=True))
         self.least = dict(zip(cohorts, np.where(requests > 0, requests, -np.inf)[:, :, None], strict=True))
         """The free room that a pod needs. What it does not ask for cannot be short, even on an overcommitted node."""
-        self.size = np.zeros((len(self.resources), self.table.slots))
-        """Allocatable, by resource and slot. Floats hold these whole numbers exactly, and never overflow."""
-        self.size[:, : len(nodes)] = np.array([self._size(node) for node in nodes], float).T if nodes else 0
         slots = np.array([slot for slots in self.where.values() for slot in slots], np.intp)
-        held = np.repeat(requests[: len(self.where)], [len(slots) for slots in self.where.values()], axis=0)
-        self.free: Floats = self.size - [np.bincount(slots, amounts, self.table.slots) for amounts in held.T]
+        each = np.repeat(requests[: len(self.where)], [len(slots) for slots in self.where.values()], axis=0)
+        held = np.array([np.bincount(slots, amounts, self.table.slots) for amounts in each.T], float)
+        self.size = measures.sizes(self.resources, nodes, held)
+        """Allocatable, by resource and slot. Floats hold these whole numbers exactly, and never overflow."""
+        self.free: Floats = self.size - held
         self.next_slot = len(nodes)
         self._eligible: dict[Cohort, Mask] = {}
         self._rules: dict[Cohort, list[Rule]] = {}
@@ -55,16 +52,6 @@ class Scheduler:
         self._domains: dict[tuple[str, int], Ints] = {}
         self._counted_in: defaultdict[Cohort, list[Tally]] = defaultdict(list)
         self._journal: list[tuple[Cohort | None, int, int]] = []
-
-    def _request(self, cohort: Cohort) -> list[int]:
-        amounts = cohort.requests | {"pods": 1, _ATTACHMENTS: len(cohort.claims)}
-        return [amounts.get(name, 0) for name in self.resources]
-
-    def _size(self, node: Node) -> list[int]:
-        amounts = quantities.amounts(node.status.allocatable)
-        limits = [limit for name, limit in amounts.items() if name.startswith(_ATTACHMENTS)]
-        amounts[_ATTACHMENTS] = min(limits, default=_NO_ATTACH_LIMIT)
-        return [amounts.get(name, 0) for name in self.resources]
 
     def add(self, cohort: Cohort, slot: int) -> None:
         self._journal.append((cohort, slot, 1))
@@ -132,7 +119,9 @@ class Scheduler:
             return "no-room"
         left, fixed = among.copy(), self._fixed(cohort)
         ruled = [(rule.name, rule.passes()) for rule in self.rules(cohort)]
-        for name, mask in [*fixed[:2], ("no-room", self.roomy(cohort)), *fixed[2:], *ruled]:
+        rooms = list(zip(self.resources, self.free >= self.least[cohort], strict=True))
+        asked = [("no-room", mask) for name, mask in rooms if name not in measures.OWN]
+        for name, mask in [*fixed[:2], *asked, *fixed[2:], *ruled, *rooms]:
             left &= mask
             if not left.any():
                 return name
@@ -141,9 +130,14 @@ class Scheduler:
     def eligible(self, cohort: Cohort) -> Mask:
         """The slots that pass the filters which no pod's coming or going changes."""
         if cohort not in self._eligible:
-            nowhere = [self.table.mask("nowhere", lambda: ~self.table.all(()))] if self.unmodelled(cohort) else []
-            self._eligible[cohort] = self.table.joined(nowhere or [mask for _, mask in self._fixed(cohort)])
+            table = self.table
+            unknown = self.unmodelled(cohort)
+            self._eligible[cohort] = table.mask("nowhere", lambda: ~table.all(())) if unknown else self.likely(cohort)
         return self._eligible[cohort]
+
+    def likely(self, cohort: Cohort) -> Mask:
+        """`eligible`, but for the constraints that cannot be judged."""
+        return self.table.joined([mask for _, mask in self._fixed(cohort)])
 
     def rules(self, cohort: Cohort) -> list[Rule]:
         if cohort not in self._rules:
@@ -156,12 +150,17 @@ class Scheduler:
     def _fixed(self, cohort: Cohort) -> list[tuple[str, Mask]]:
         table, spec = self.table, cohort.spec
         volumes = [self._census.volumes.get(claim.spec.volume_name) for claim in self._claims(cohort)]
-        return [
+        masks = [
             ("node-affinity", table.selected(spec)),
             ("volume-zone", table.reaching([volume for volume in volumes if volume])),
             ("cordon", table.uncordoned(spec.tolerations)),
             ("taint", table.tolerated(spec.tolerations)),
         ]
+        for name, proven in self._platforms.proven(cohort):
+            # A pod that selects nothing else has asked for such nodes.
+            selected = masks[0][1] & masks[1][1] & proven
+            masks += [(name, proven)] if selected[: len(table.nodes)].any() else []
+        return masks
 
     def unmodelled(self, cohort: Cohort) -> str | None:
         """A constraint that cannot be judged from the objects at hand. It turns down every node."""

@@ -4,16 +4,20 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
+from streams.cluster import quantities
 from streams.cluster.metadata import Quantities, check
 from streams.cluster.quantities import Quantity
 from streams.options import Options
 from streams.placement.policy import Policy
+from streams.units import MIB
 
 
 def _sized(allocatable: Quantities) -> Quantities:
     check(allocatable)
     if not allocatable.keys() >= {"cpu", "memory"}:
         raise ValueError("needs both `cpu` and `memory`")
+    if quantities.parse(allocatable["memory"]) < MIB:
+        raise ValueError("has under 1Mi of `memory`; a bare number is bytes, so write it like 30Gi")
     return allocatable
 
 

@@ -7,7 +7,7 @@ from streams.cluster import quantities
 from streams.cluster.nodes import INSTANCE_TYPE, REGION, ZONE, Node
 from streams.units import GIB
 
-_SPOT_LABELS = {
+SPOT_LABELS = {
     "cloud.google.com/gke-spot": "true",
     "cloud.google.com/gke-preemptible": "true",
     "eks.amazonaws.com/capacityType": "spot",
@@ -84,7 +84,7 @@ class Machine(NamedTuple):
 
 def is_spot(node: Node) -> bool:
     labels = node.metadata.labels
-    return any(labels[key].lower() == _SPOT_LABELS[key] for key in _SPOT_LABELS.keys() & labels.keys())
+    return any(labels[key].lower() == SPOT_LABELS[key] for key in SPOT_LABELS.keys() & labels.keys())
 
 
 def capacity(node: Node) -> quantities.Amounts:

@@ -110,7 +110,7 @@ class Savings:
 
     def _reason(self, census: Census, cost: float, drained: float, sized: float) -> str:
         today, after_drains, at_last = (money_text(each, self._prices.currency) for each in (cost, drained, sized))
-        if census.unseen or not census.tenants:
+        if census.unseen or not census.reported:
             return f"The nodes cost {today} an hour; no saving can be judged until the cluster's pods are reported."
         if sized == cost:
             return f"The nodes cost {today} an hour, and no advice frees one."

@@ -67,6 +67,11 @@ def read(sections: Sections, snapshot: Snapshot) -> dict[WorkloadKey, Patch]:
     return {key: patches[key] for key in running}
 
 
+def _still_used(used: Amounts, patch: Patch | None) -> Amounts:
+    """A new count is chosen so that the CPU requests cover the load."""
+    return {name: amount for name, amount in used.items() if name != "cpu" or not patch or patch.replicas is None}
+
+
 def applied(census: Census, patches: dict[WorkloadKey, Patch]) -> tuple[Census, list[Tenant]]:
     """Pods are resized where they stand, even if that overfills a node. The new replicas come apart."""
     keys = {c: WorkloadKey(c.namespace, *c.controller) for c in census.daemons if c.controller} | census.workloads
@@ -96,6 +101,7 @@ def applied(census: Census, patches: dict[WorkloadKey, Patch]) -> tuple[Census, 
         tenants=patched(census.tenants),
         waiting=patched(census.waiting),
         workloads=workloads,
+        overuse={key: _still_used(used, patches.get(key)) for key, used in census.overuse.items()},
         holds={new.get(cohort, cohort): hold for cohort, hold in census.holds.items()},
         young={pod._replace(cohort=new.get(pod.cohort, pod.cohort)) for pod in census.young},
         daemons=[new.get(cohort, cohort) for cohort in census.daemons],

@@ -6,7 +6,7 @@ import msgspec
 import numpy as np
 
 from streams.cluster.nodes import HOSTNAME
-from streams.placement import drain, pending, replacement, scale_up
+from streams.placement import displaced, drain, pending, replacement, scale_up
 from streams.placement.allowance import Allowance
 from streams.placement.census import Census
 from streams.placement.cluster import Cluster
@@ -66,10 +66,11 @@ class Repacking:
     def consolidate(self) -> None:
         """Budgets refill between rounds of real drains, so here only those that allow nothing hold."""
         settings = self._settings
-        for _ in range(_ROUNDS if settings.max_nodes and self._cluster.census.tenants else 0):
+        for _ in range(_ROUNDS if settings.max_nodes and self._cluster.census.reported else 0):
             cluster = self._cluster
             candidates = drain.Candidates(cluster, pending.reserve(cluster, {}, [], cluster.census.waiting))
             allowance = Allowance(cluster, len(cluster.hosts), refilled=True)
+            displaced.keep_room(cluster, candidates, allowance)
             drains = drain.plan(cluster, candidates, allowance, _EFFORT)
             swaps = replacement.plan(cluster, candidates, allowance, drains, settings.min_replacement_saving)
             if not drains.nodes and not swaps:

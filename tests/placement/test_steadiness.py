@@ -113,7 +113,7 @@ def test_odd_objects_crash_nothing():
         [],
         GROUPS,
         [{"name": "unsized"}],
-        [{"name": "free", "allocatable": {"cpu": 0, "memory": 0}, "price_per_hour": 0}],
+        [{"name": "free", "allocatable": {"cpu": 0, "memory": "1Mi"}, "price_per_hour": 0}],
     ):
         for objects in (bare, odd, bare + odd):
             assert "scale_up/default" in plans(advise(objects, node_groups=groups))
