@@ -13,7 +13,6 @@ from streams.units import MINUTE, counted
 from streams.view import Sections, View
 
 
-
 class Pending:
     def __init__(self, settings: AlertSettings) -> None:
         self._settings = settings
@@ -53,9 +52,7 @@ class Pending:
         rule: PendingRule = self._settings.pods_unschedulable
         for workload, pods in stuck.items():
             why = pods[0].reason
-            reason = (
-                f"No node takes {counted(len(pods), 'pod')} of {workload}: {why[0].lower()}{why[1:]}"
-            )
+            reason = f"No node takes {counted(len(pods), 'pod')} of {workload}: {why[0].lower()}{why[1:]}"
             finding = Finding("pods_unschedulable", about(workload), rule.severity, reason, {"pods": len(pods)})
             if not snapshot.ignored(workload):
                 found.append((rule, min(waiting[pod.namespace, pod.name] for pod in pods), finding))
