@@ -68,7 +68,7 @@ def _print(item: "Publication", as_json: bool) -> None:
     if as_json:
         sys.stdout.buffer.write((item.value or withdrawal(item.id, item.time)) + b"\n")
     else:
-        print(report.line(item.message) if item.message else f"withdrawn {item.id}")
+        print(report.line(item.message) if item.message else report.withdrawal_line(item.id))
 
 
 def _used(replay: "Replay") -> str:

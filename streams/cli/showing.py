@@ -43,9 +43,8 @@ async def simulate(broker: Broker) -> None:
 async def demo(servers: str | None, prefix: str, config: Path | None, once: bool, html: Path | None) -> None:
     with contextlib.nullcontext(servers) if servers else _built_in_broker() as address:
         broker = kafka(address, prefix, config)
-        print(
-            f"Simulating {HISTORY_DAYS} days of a shop's cluster, for a worker on Kafka at {address}.", file=sys.stderr
-        )
+        print(f"Simulating {HISTORY_DAYS} days of a shop's cluster, with faults and one bad sample.", file=sys.stderr)
+        print(f"A worker reads them from Kafka at {address}.", file=sys.stderr)
         await topics.provide(broker, topics.CONFIGS)
         simulation = Simulation(int(time.time()))
         await sending.send(broker, simulation.history())

@@ -1,11 +1,14 @@
 """`kubetide tail`: the output topics on a terminal."""
 
 import sys
+import time
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from streams.cli.common import DEFAULT_PREFIX, USAGE, Broker, Config, Json, Prefix, fail, kafka, run_with_kafka
+from streams.units import counted
 
 if TYPE_CHECKING:
     from streams.broker import client
@@ -47,7 +50,7 @@ async def _follow(broker: "client.Broker", types: set[str], as_json: bool, once:
     async with contextlib.aclosing(records):
         async for record in records:
             if record is None and latest is not None:
-                _print_state([value for _, value in sorted(latest.items()) if value], as_json)
+                _print_state([(key, value) for key, value in sorted(latest.items()) if value], as_json)
                 latest = None
             if record is None:
                 sys.stdout.flush()
@@ -60,31 +63,37 @@ async def _follow(broker: "client.Broker", types: set[str], as_json: bool, once:
                     latest[record[0]] = record[1]
 
 
-def _message(value: bytes) -> "Message":
-    import orjson
-
+def _messages(records: Iterable[tuple[str, bytes]]) -> Iterator["Message"]:
     from streams.events.outputs import MODELS
+    from streams.logs import log
 
-    fields = orjson.loads(value)
-    return MODELS[fields["type"]].model_validate(fields)
+    for key, value in records:
+        try:
+            yield MODELS[key.partition("/")[0]].model_validate_json(value)
+        except ValueError:
+            log.warning("skipped a record that is no kubetide message", key=ascii(key[:300]))
 
 
-def _print_state(values: list[bytes], as_json: bool) -> None:
+def _print_state(records: list[tuple[str, bytes]], as_json: bool) -> None:
     if as_json:
-        sys.stdout.buffer.writelines(value + b"\n" for value in values)
-    else:
-        from streams import report
+        sys.stdout.buffer.writelines(value + b"\n" for _, value in records)
+        return
+    from streams import report
+    from streams.events.base import Advice
 
-        report.show(list(map(_message, values)))
+    report.show(messages := list(_messages(records)))
+    if expired := sum(isinstance(it, Advice) and it.valid_until.timestamp() < time.time() for it in messages):
+        print(f"\nExpired: {counted(expired, 'message')} of this advice. Act on none until the worker has new input.")
 
 
 def _print_change(key: str, value: bytes | None, as_json: bool) -> None:
-    import time
-
     from streams import report
     from streams.events.base import withdrawal
 
     if as_json:
         sys.stdout.buffer.write((value or withdrawal(key, time.time())) + b"\n")
+    elif not value:
+        print(report.withdrawal_line(key))
     else:
-        print(report.line(_message(value)) if value else f"withdrawn {key}")
+        for message in _messages([(key, value)]):
+            print(report.line(message))

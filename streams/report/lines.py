@@ -17,6 +17,10 @@ def line(message: Message) -> str:
     return words.safe(f"{time:%Y-%m-%dT%H:%M:%SZ} {message.type:<9} {message.cluster} {_gist(message)}")
 
 
+def withdrawal_line(key: str) -> str:
+    return words.safe(f"withdrawn {key}")
+
+
 def place(fault: Rejected) -> str:
     """A topic, partition and offset, or a file and line."""
     return ":".join(str(part) for part in (fault.topic, fault.partition, fault.offset) if part is not None)

@@ -1,9 +1,9 @@
 """What to do first, and what it saves."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Literal, NamedTuple
 
-from streams.events.placement import Replacement
+from streams.events.placement import Eviction, Replacement
 from streams.report import words
 from streams.report.clusters import Cluster
 from streams.report.workloads import Verdict
@@ -58,9 +58,14 @@ def _urgent(cluster: Cluster) -> Iterator[Step]:
         yield Step("scale-up", f"Fix {counted(plan.unschedulable_count, 'pod')} that no node can take: {_some(names)}")
 
 
+def _downtime(plans: Iterable[Eviction | Replacement]) -> str:
+    count = sum(move.only_replica for plan in plans for move in plan.pods)
+    return f", with downtime for {counted(count, 'workload')}" if count else ""
+
+
 def _drain(cluster: Cluster) -> Iterator[Step]:
     if free := [eviction for eviction in cluster.evictions if not eviction.blocked_by]:
-        text = f"Drain {counted(len(free), 'node')}: {_some([eviction.node for eviction in free])}"
+        text = f"Drain {counted(len(free), 'node')}{_downtime(free)}: {_some([eviction.node for eviction in free])}"
         yield Step("drains", text, _effect(sum(eviction.saving_per_hour for eviction in free), free[0].currency))
     elif dearest := next((it for it in cluster.evictions if it.blocked_by and it.blocked_by.rule != "no-room"), None):
         # Blocked nodes may need the same room, so their savings do not add up.
@@ -68,7 +73,7 @@ def _drain(cluster: Cluster) -> Iterator[Step]:
         yield Step("drains", f"See what blocks the drain of {dearest.node}, which costs {saving} a month")
     if swaps := cluster.all(Replacement):
         names = [node for swap in swaps for node in swap.remove]
-        text = f"Replace {counted(len(names), 'node')} with cheaper capacity: {_some(names)}"
+        text = f"Replace {counted(len(names), 'node')} by cheaper capacity{_downtime(swaps)}: {_some(names)}"
         yield Step("drains", text, _effect(sum(swap.saving_per_hour for swap in swaps), swaps[0].currency))
 
 

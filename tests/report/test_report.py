@@ -97,6 +97,13 @@ def test_nodes_whose_pods_are_unknown_are_not_said_to_hold_no_saving(capsys):
     assert "no saving can be judged" in " ".join(shown(capsys, advise([node("n1"), node("n2")])).split())
 
 
+def test_a_step_that_stops_a_workloads_only_replica_says_so():
+    texts = [step.text for step in steps.steps(shop.board(shop.advice()).clusters["demo"])]
+    assert [text for text in texts if "downtime" in text] == [
+        "Replace 1 node by cheaper capacity, with downtime for 1 workload: legacy-0"
+    ]
+
+
 def test_a_drain_that_only_lacks_room_is_nothing_to_do():
     def todo(rule):
         blocked = shop.one("eviction", blocked_by={"rule": rule, "pod": None})
