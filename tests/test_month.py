@@ -10,7 +10,7 @@ from bench.month.operator import Operator
 from bench.month.services import SAMPLES_A_DAY
 from tests.builders import MINUTE
 
-DAYS = 3
+DAYS = 4
 
 
 def services(count):
@@ -20,7 +20,7 @@ def services(count):
 
 
 def test_following_the_advice_lowers_the_bill_and_then_leaves_the_cluster_in_peace():
-    alone, advised = (report.figures(simulation.run(services(8), DAYS, 0, each)[2:]) for each in (None, Operator))
+    alone, advised = (report.figures(simulation.run(services(8), DAYS, 0, each)[3:]) for each in (None, Operator))
     assert advised["bill, USD"] < 0.9 * alone["bill, USD"]
     assert advised["CPU demand unserved, %"] < 0.01
     for harm in ("OOM kills", "pods pending for 15 minutes", "nodes added within an hour of a drain"):

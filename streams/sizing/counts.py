@@ -72,9 +72,9 @@ class Bounds:
 
     def apply(self, count: int) -> tuple[int, str | None]:
         bounded = min(max(count, self.least), self.most)
-        return bounded, None if bounded == count else self._most_name if bounded == self.most < max(
-            count, self.least
-        ) else self._least_name
+        if bounded == count:
+            return count, None
+        return bounded, self._most_name if max(count, self.least) > self.most else self._least_name
 
 
 def whole(pods: float) -> int:
@@ -144,7 +144,8 @@ def _by_forecast(evidence: Evidence, demand: Demand, week: Week, peak: float, cp
     """Fewer pods must still hold the memory, and the load on the busiest. Neither is a reason for more pods."""
     case, current, request = evidence.case, evidence.case.subject.replicas or 0, demand.request_millicores
     facts = [evidence.facts[member.name] for member in case.counted_for("memory")]
-    memory = sum(min(each.memory_total_bytes, current * each.memory_peak_bytes) for each in facts)
+    holders = _memory_holders(evidence, demand)
+    memory = sum(min(each.memory_total_bytes, holders * each.memory_peak_bytes) for each in facts)
     totals = {"cpu": peak * demand.headroom.cpu_margin, "memory": memory * demand.headroom.memory_margin}
     by_cpu = max(whole(totals["cpu"] / request), round(peak / demand.hpa_millicores))
     by_memory = min(current, whole(totals["memory"] / (case.requested("memory") or math.inf)))
@@ -161,6 +162,18 @@ def _by_forecast(evidence: Evidence, demand: Demand, week: Week, peak: float, cp
     return _Need(max(by_cpu, by_memory, by_busiest), totals, least, max(least, by_memory), short, why)
 
 
+def _memory_holders(evidence: Evidence, demand: Demand) -> float:
+    """How many pods' worth of memory the workload needs.
+
+    Pods that were added for a peak of CPU each brought their own. If that counted, they could never go again.
+    """
+    case, ran = evidence.case, evidence.pods_lately
+    needs = [evidence.cpu[member.name] for member in case.counted]
+    highest = sum(need.highest for need in needs) * (case.subject.replicas or 0) * demand.headroom.cpu_margin
+    for_cpu = not case.subject.autoscaler and whole(highest / demand.request_millicores) >= ran
+    return min(ran, needs[0].fewest_pods) if for_cpu else ran
+
+
 def _refusal(evidence: Evidence) -> str | None:
     case, subject = evidence.case, evidence.case.subject
     causes = (
@@ -169,7 +182,7 @@ def _refusal(evidence: Evidence) -> str | None:
         (subject.deleting, "it is being deleted"),
         (not subject.described, "only samples name it, so its requests are unknown; send its Pods or its controller"),
         (not subject.replicas, "it runs no replicas"),
-        (not case.demand, "there are no CPU samples of it yet"),
+        (not case.demand, "no CPU usage has been reported yet"),
         (not any("cpu" in member.requests for member in subject.members), "no container has a CPU request"),
         (not case.counted, "the container with the largest CPU request has no samples"),
     )
@@ -206,9 +219,10 @@ def _hpa(subject: Subject, demand: Demand, week: Week, peak: float) -> HpaAdvice
 
 def _reason(evidence: Evidence, target: int, why: str, capped_by: str | None, doubt: str | None) -> str:
     subject, case = evidence.case.subject, evidence.case
-    action = f"Keep {target}" if target == subject.replicas else f"Go from {subject.replicas} to {target}"
+    action = "Keep" if target == subject.replicas else f"Go from {subject.replicas} to"
     basis = f"{'only ' if evidence.main.cpu_thin else ''}{evidence.span}"
-    parts = [f"{action} of {cpu_text(case.requested('cpu'))} each: on {basis} of history, {why}"]
+    size = cpu_text(case.requested("cpu"))
+    parts = [f"{action} {counted(target, 'replica')} of {size}: on {basis} of history, {why}"]
     if capped_by:
         parts.append(f"nothing is cut while {doubt}" if capped_by == INCOMPLETE else f"bounded by {capped_by}")
     if left_out := [member.name for member in subject.members if member not in case.counted]:

@@ -11,8 +11,10 @@ from streams.sizing.facts import Facts
 from streams.sizing.levels import Distribution
 from streams.sizing.rules import HEADROOM, Headroom
 from streams.sizing.subjects import Member, Subject
-from streams.sizing.usage import SLOT_SECONDS, Usage
+from streams.sizing.usage import SLOT_SECONDS, SLOTS_PER_DAY, Usage
 from streams.units import DAY, MIB
+from streams.windows.samples import Floats
+from streams.windows.sums import Grid
 
 RELEASE_SECONDS = 2 * DAY
 """For this long a new image is also judged on its own, until its readings outweigh the old one's."""
@@ -44,8 +46,12 @@ class CpuLevel(NamedTuple):
     need: float = 0
     median: float = 0
     peak: float = 0
+    highest: float = 0
+    """Unlike `peak`, it does not fade."""
     pods: float = 1
     """How many pods were usual."""
+    fewest_pods: float = math.inf
+    """The fewest that did for a whole day."""
 
 
 def basis(subject: Subject, series: int) -> Basis:
@@ -67,9 +73,23 @@ def cpu_levels(usage: Usage, bases: Sequence[Basis]) -> dict[Basis, CpuLevel]:
         cheapest *= [each.headroom.burst_margin / each.headroom.cpu_margin for each in some]
         usual_pods = np.maximum(pods.sum(axis=1, dtype=np.float64) / np.maximum(np.count_nonzero(pods, axis=1), 1), 1)
         median = found.quantile(0.5)
-        columns = [np.maximum(cheapest, median), median, found.quantile(0.999), usual_pods]
+        columns = [
+            np.maximum(cheapest, median),
+            median,
+            found.quantile(0.999),
+            found.quantile(1),
+            usual_pods,
+            _fewest(pods),
+        ]
         levels |= {each: CpuLevel(*line) for each, line in zip(some, np.array(columns).T.tolist(), strict=True)}
     return levels
+
+
+def _fewest(pods: Grid) -> Floats:
+    count = pods.shape[1] // SLOTS_PER_DAY
+    days = pods[:, pods.shape[1] - count * SLOTS_PER_DAY :].reshape(len(pods), count, SLOTS_PER_DAY)
+    whole = np.count_nonzero(days, axis=2) >= 0.9 * SLOTS_PER_DAY
+    return np.asarray(np.min(days.max(axis=2), axis=1, where=whole, initial=math.inf), np.float64)
 
 
 class CpuNeed(NamedTuple):
@@ -78,8 +98,14 @@ class CpuNeed(NamedTuple):
     need: float
     median: float
     peak: float
+    lasting: float
+    """The most that lasted a quarter of an hour in the last day."""
+    highest: float
+    """Of the whole history."""
     passing: bool
     """Whether it rests on the last hours, and so may change before the next fit."""
+    fewest_pods: float
+    """The fewest that did for a whole day; infinite if unknown."""
 
 
 def cpu_need(subject: Subject, member: Member, facts: Facts, level: CpuLevel, usage: Usage) -> CpuNeed:
@@ -95,15 +121,18 @@ def cpu_need(subject: Subject, member: Member, facts: Facts, level: CpuLevel, us
     if passing:
         need = max(need, sustained)
     if released:
-        span = (
-            max(int(member.released // SLOT_SECONDS) + 1, usage.fit_span[0]),
-            int(facts.last // SLOT_SECONDS) + 1,
-        )
-        since = usage.pod_cpu(facts.series, *span)
-        if len(since := since[~np.isnan(since)]):
-            need = max(need, float(np.quantile(since, 0.9)))
-    skew = facts.skew
-    return CpuNeed(skew * need, skew * level.median / pods, skew * max(level.peak / pods, need), passing)
+        need = max(need, _since_release(member, facts, usage))
+    lasting = facts.lasting_pod_millicores if per_pod else facts.lasting_millicores / pods
+    amounts = need, level.median / pods, max(level.peak / pods, need), lasting, max(level.highest / pods, lasting, need)
+    need, median, peak, lasting, highest = (facts.skew * amount for amount in amounts)
+    return CpuNeed(need, median, peak, lasting, highest, passing, level.fewest_pods)
+
+
+def _since_release(member: Member, facts: Facts, usage: Usage) -> float:
+    start = max(int(member.released // SLOT_SECONDS) + 1, usage.fit_span[0])
+    cpu = usage.pod_cpu(facts.series, start, int(facts.last // SLOT_SECONDS) + 1)
+    known = cpu[~np.isnan(cpu)]
+    return float(np.quantile(known, 0.9)) if len(known) else 0
 
 
 def estimate(member: Member, facts: Facts, cpu: CpuNeed, headroom: Headroom, now: float) -> Estimate:

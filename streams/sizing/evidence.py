@@ -44,6 +44,12 @@ class Evidence:
             return f"only {self.main.pods} of {counted(due, 'Ready pod')} send samples"
         return None
 
+    @property
+    def pods_lately(self) -> float:
+        """Today's count, or a higher one that a cut ended within a day: what fewer pods hold has yet to show."""
+        subject = self.case.subject
+        return max(subject.replicas or 0, 0 if subject.autoscaler else self.main.lasting_pods)
+
     def starved(self, member: Member) -> bool:
         """Whether it was lately OOM-killed, and has been given no more memory since."""
         now = member.requests.get("memory", 0), member.limits.get("memory", 0)

@@ -1,5 +1,6 @@
 """What the history shows of each container, read for many at once."""
 
+import functools
 from typing import NamedTuple
 
 import numpy as np
@@ -9,10 +10,10 @@ from streams.sizing.planes import Plane
 from streams.sizing.usage import SLOT_SECONDS, SLOTS_PER_HOUR, Usage
 from streams.units import DAY, HOUR, MINUTE
 from streams.windows.samples import Floats, Indices
-from streams.windows.sums import Mask
+from streams.windows.sums import Grid, Mask
 
 _WEEK_HOURS = 168
-_HELD_SLOTS = 3
+_LASTING_SLOTS = 3
 
 
 class Facts(NamedTuple):
@@ -31,6 +32,12 @@ class Facts(NamedTuple):
     """For all pods together, the median of the last hour; on thin history, at least the busiest quarter of an hour."""
     sustained_pod_millicores: float = 0
     """The same for the average pod."""
+    lasting_millicores: float = 0
+    """For all pods together, the most that lasted a quarter of an hour in the last day."""
+    lasting_pod_millicores: float = 0
+    """The same for the average pod."""
+    lasting_pods: float = 0
+    """The same for the number of pods."""
     skew: float = 1
     """The busiest pod's CPU over the average pod's."""
     startup_millicores: float = 0
@@ -74,18 +81,18 @@ class Survey:
         peak = np.ceil(100 * np.log1p(self.memory_peak_bytes))
         return np.array([self._cpu_thin, self._memory_thin, self._pods, peak], np.float64).T
 
-    def _held(self) -> Floats:
-        """[all pods | average pod, series]: where history is thin, the most that lasted a quarter of an hour today."""
-        usage, held, thin = self._usage, np.zeros((2, len(self._series))), self._cpu_thin
+    def _lasting(self) -> Grid:
+        """[CPU of all pods | of the average pod | pods, series]: the most that lasted a quarter of an hour in a day."""
+        usage = self._usage
         span = max(usage.first_hour, usage.hour - 24) * SLOTS_PER_HOUR, (usage.hour + 1) * SLOTS_PER_HOUR
-        cpu = np.fmax([usage.cpu.read(self._series[thin], *span), usage.pod_cpu(self._series[thin], *span)], 0)
-        lasting = np.minimum.reduce([cpu[..., at : cpu.shape[2] - _HELD_SLOTS + 1 + at] for at in range(_HELD_SLOTS)])
-        held[:, thin] = lasting.max(axis=2)
-        return held
+        cpu, pods = np.fmax(usage.cpu.read(self._series, *span), 0), usage.pods.read(self._series, *span)
+        grids = np.array([cpu, cpu / np.maximum(pods, 1), pods])
+        runs = (grids[..., at : grids.shape[2] - _LASTING_SLOTS + 1 + at] for at in range(_LASTING_SLOTS))
+        return np.asarray(functools.reduce(np.minimum, runs).max(axis=2))
 
     def facts(self) -> dict[int, Facts]:
         usage, series, peaks = self._usage, self._series, self._peaks
-        hour = peaks.argmax(axis=1)
+        hour, lasting = peaks.argmax(axis=1), self._lasting()
         minute = usage.peak_minute.pick(series, usage.first_hour + hour).astype(np.float64)
         last_day = np.cumsum(peaks[:, ::-1] > 0, axis=1)[:, ::-1] <= 24
         other_days = abs(np.arange(peaks.shape[1]) - hour[:, None]) > 12
@@ -102,7 +109,8 @@ class Survey:
             self._cpu_thin,
             self._memory_thin,
             self._pods,
-            *np.maximum([self._sustained, self.sustained_pod_millicores], self._held()),
+            *np.maximum([self._sustained, self.sustained_pod_millicores], lasting[:2] * self._cpu_thin),
+            *lasting,
             np.maximum(busiest / np.maximum(average, 1), 1),
             usage.hourly(usage.startup_peak, series).max(axis=1),
             self.memory_peak_bytes,

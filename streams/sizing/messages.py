@@ -15,7 +15,7 @@ from streams.sizing.facts import Facts
 from streams.sizing.patches import Patches, patches
 from streams.sizing.requests import Sizes
 from streams.sizing.settings import CraneSettings
-from streams.sizing.subjects import Member
+from streams.sizing.subjects import Member, Subject
 from streams.units import HOUR
 
 
@@ -57,7 +57,7 @@ def answer(
     name = message_id(cluster, *subject.key)
     replicas = Replicas(
         id=f"replicas/{name}",
-        reason=count.reason,
+        reason=_count_reason(subject, count, both.replicas),
         current=subject.replicas,
         target=count.target,
         uncapped_target=count.uncapped,
@@ -73,7 +73,7 @@ def answer(
     )
     resources = Resources(
         id=f"resources/{name}",
-        reason=requests.reason(evidence, sizes, both.replicas),
+        reason=requests.reason(evidence, sizes, both.replicas, both.requests),
         containers=[
             _container(evidence, member, sizes, both, charts, upstream_requests) for member in evidence.members
         ],
@@ -86,6 +86,15 @@ def answer(
         **RESOURCES_VALIDITY.stamp(evidence.time),
     )
     return Answer(replicas, resources, count)
+
+
+def _count_reason(subject: Subject, count: Count, patched: int | None) -> str:
+    if subject.autoscaler or count.target in (None, patched):
+        return count.reason
+    note = (
+        "so slight or so recent a change gets no patch" if patched == subject.replicas else f"the patch sets {patched}"
+    )
+    return f"{count.reason.removesuffix('.')}; {note}."
 
 
 def _container(

@@ -1,6 +1,6 @@
 """The two patches, worked out together so that they do not both spend the same slack.
 
-The replicas patch sets the advised count. The requests patch then gives each of those pods its share of the demand.
+The replicas patch sets the count. The requests patch then gives each of those pods its share of the demand.
 Neither leaves less capacity than there is today or than is needed, whether it is applied alone or with the other.
 """
 
@@ -24,6 +24,8 @@ from streams.units import GIB
 _LEAST_CUT = 0.1
 # Nor is a smaller raise, while the request is within its bounds. That for memory is one step of rounding.
 _LEAST_RAISE = {"cpu": 0.1, "memory": 0.065}
+# A lower memory limit saves nothing and can kill, so none is cut below this many times the peak.
+_CUT_LIMIT_MARGIN = 2
 # An HPA on an external metric may be following `live_target`, whose margin would then pass for slack again and again.
 _LEAST_FOLLOWED_CUT = 0.4
 # Below this a pod's memory costs more than its CPU, so that smaller pods, of which more then run, cost more.
@@ -42,66 +44,125 @@ class Patches(NamedTuple):
 
 
 def patches(evidence: Evidence, count: Count, sizes: Sizes, upstream: bool) -> Patches:
-    case, subject = evidence.case, evidence.case.subject
-    replicas = _replicas(subject, count, evidence.pool is not None)
+    subject, replicas = evidence.case.subject, _replicas(evidence, count)
     members = [m for m in evidence.members if m.name in sizes.advice and m.listed_in and subject.key.kind not in _FIXED]
-    wanted = {member.name: _shares(evidence, member, count, sizes, replicas, upstream) for member in members}
-    requests = sizing.keep(Capped(subject, wanted).requests, sizes.kept) if wanted else {}
+    plan = _Plan(evidence, count, sizes, replicas, upstream)
+    wanted = {m.name: {r: plan.request(m, r) for r in sizes.advice[m.name].target} for m in members}
+    capped = Capped(subject, wanted).requests if wanted else {}
+    requests = {name: sizing.keep(amounts, sizes.kept[name]) for name, amounts in capped.items()}
     changed = {
         m.name: m.requests | requests[m.name] for m in members if not requests[m.name].items() <= m.requests.items()
     }
     if not upstream and all(_slight_raise(evidence, m, changed[m.name]) for m in members if m.name in changed):
         changed = {}
-    if count.live_bounds and replicas and not subject.autoscaler:
-        # A cap can leave each pod with less than the count assumes.
-        for resource, need in count.needs.items():
-            after = sum(changed.get(m.name, m.requests)[resource] for m in case.counted_for(resource))
-            if after < case.requested(resource):
-                enough = whole(min(need, replicas * case.requested(resource)) / after)
-                replicas = max(
-                    replicas, min(enough, count.live_bounds[1] if resource == "cpu" else subject.replicas or 0)
-                )
+    if replicas and not subject.autoscaler:
+        replicas = _enough_after(evidence.case, count, replicas, changed)
     for_replicas = {"spec": {"replicas": replicas}} if replicas != subject.replicas else None
     return Patches(replicas, changed, for_replicas, _resources_patch(evidence, changed, upstream))
 
 
-def _replicas(subject: Subject, count: Count, upstream: bool) -> int | None:
-    """A slight cut is within the forecast's own wobble, and the next fit would often undo it."""
-    current = subject.replicas
-    if not (count.target and current) or subject.autoscaler:
+def _replicas(evidence: Evidence, count: Count) -> int | None:
+    """A slight change is within the forecast's own wobble, and the load of the last day may well be back."""
+    case, current = evidence.case, evidence.case.subject.replicas
+    if not (count.target and current) or case.subject.autoscaler:
         return current
-    slight = not (upstream or count.capped_by) and (1 - _LEAST_CUT) * current <= count.target < current
-    return current if slight else count.target
+    assert count.live_bounds
+    least, most = count.live_bounds
+    if evidence.pool or not least <= current <= most:
+        return count.target
+    request, margin = case.requested("cpu"), _cpu_margin(case)
+    if count.target > current:
+        with_half_the_margin = count.needs["cpu"] / margin * (1 + margin) / 2
+        return count.target if with_half_the_margin > current * request else current
+    lasting = sum(evidence.facts[member.name].lasting_millicores for member in case.counted)
+    fewer = max(count.target, whole(lasting * margin / request))
+    return fewer if fewer < (1 - _LEAST_CUT) * current else current
 
 
-def _shares(
-    evidence: Evidence, member: Member, count: Count, sizes: Sizes, replicas: int | None, upstream: bool
-) -> Amounts:
-    case, shares = evidence.case, {}
-    for resource, target in sizes.advice[member.name].target.items():
-        current, share = member.requests.get(resource, 0), float(target)
+def _enough_after(case: Case, count: Count, replicas: int, changed: Requests) -> int:
+    """A cap can leave each pod with less than the count assumes."""
+    for resource, need in count.needs.items():
+        after = sum(changed.get(m.name, m.requests)[resource] for m in case.counted_for(resource))
+        if count.live_bounds and after < case.requested(resource):
+            enough = whole(min(need, replicas * case.requested(resource)) / after)
+            most = count.live_bounds[1] if resource == "cpu" else case.subject.replicas or 0
+            replicas = max(replicas, min(enough, most))
+    return replicas
+
+
+class _Plan(NamedTuple):
+    """The requests that go with a count."""
+
+    evidence: Evidence
+    counts: Count
+    sizes: Sizes
+    replicas: int | None
+    upstream: bool
+
+    def request(self, member: Member, resource: str) -> int:
+        evidence, target = self.evidence, self.sizes.advice[member.name].target[resource]
+        current = member.requests.get(resource, 0)
         # The target falls back a week after an OOM kill, but what killed once in the history often does so again.
-        no_cut = evidence.trouble or (resource == "memory" and member.kills and not upstream)
+        no_cut = evidence.trouble or (resource == "memory" and member.kills and not self.upstream)
         if current and (sizing.held_by_hpa(evidence, member, resource, target) or (no_cut and target < current)):
-            shares[resource] = current
-            continue
-        if replicas and case.subject.replicas and not case.subject.autoscaler:
-            spread = target * case.subject.replicas / replicas
-            if resource == "cpu" and current:
-                share = max(spread, min(target, current))
-            elif current:  # more pods do not make each one smaller, and fewer may or may not make it larger
-                share = max(target, min(spread, current))
-            else:
-                share = max(target, spread)
-            share = max(share, target * _stretch(case, member, resource, count, sizes, replicas))
-        if resource == "cpu" and replicas and not upstream:
-            share = max(share, min(_least_cpu(evidence, member, count, replicas), current))
-        amount = next((known for known in (target, current) if math.isclose(known, share)), 0) or rounded(
-            resource, share
-        )
-        slight = not upstream and amount >= (1 - _least_cut(case, resource)) * current
-        shares[resource] = current if share <= current + 1e-6 and (slight or amount > current) else amount
-    return shares
+            return current
+        share = self._share(member, resource, target)
+        if not self.upstream:
+            least = self._least_cpu(member) if resource == "cpu" else self._least_memory(member)
+            share = max(share, min(least, current))
+        amount = next((known for known in (target, current) if math.isclose(known, share)), rounded(resource, share))
+        slight = not self.upstream and amount >= (1 - _least_cut(evidence.case, resource)) * current
+        return current if share <= current + 1e-6 and (slight or amount > current) else amount
+
+    def _share(self, member: Member, resource: str, target: int) -> float:
+        """The target, which assumes today's count, at the new one."""
+        subject, current = self.evidence.case.subject, member.requests.get(resource, 0)
+        if not (self.replicas and subject.replicas) or subject.autoscaler:
+            return target
+        spread = target * subject.replicas / self.replicas
+        if not current:
+            share = max(target, spread)
+        elif resource == "cpu":
+            share = max(spread, min(target, current))
+        else:  # more pods do not make each one smaller, and fewer may or may not make it larger
+            share = max(target, min(spread, current))
+        return max(share, target * self._stretch(member, resource, self.replicas))
+
+    def _stretch(self, member: Member, resource: str, replicas: int) -> float:
+        """What the count relies on each pod to request, over the pod's targets. Any less, and the count would rise."""
+        case, needs, advice = self.evidence.case, self.counts.needs, self.sizes.advice
+        counted = case.counted_for(resource)
+        if resource not in needs or all(each.name != member.name for each in counted):
+            return 0
+        pods = replicas if resource == "cpu" else min(replicas, case.subject.replicas or replicas)
+        targets = (each.requests | (advice[each.name].target if each.name in advice else {}) for each in counted)
+        return min(needs[resource] / pods, case.requested(resource)) / sum(each[resource] for each in targets)
+
+    def _least_cpu(self, member: Member) -> float:
+        """A cut below the last day's load would be undone when that comes back.
+
+        Where the count answers a peak, a cut below that peak only brings more pods, each with all of its memory.
+        """
+        case, count, cpu = self.evidence.case, self.counts, self.evidence.cpu[member.name]
+        subject, margin = case.subject, _cpu_margin(case)
+        fixed = not count.needs or count.capped_by == "StatefulSet"
+        if fixed or not (self.replicas and subject.replicas) or (subject.autoscaler and not _followed(subject)):
+            return cpu.lasting * margin
+        if count.passing:
+            return math.inf
+        if subject.autoscaler:
+            worth = member.requests.get("memory", 0) * _LEAST_FOLLOWED_MILLICORES_PER_BYTE
+            return max(cpu.peak * margin, cpu.lasting * margin, worth)
+        return cpu.highest * margin * subject.replicas / self.replicas
+
+    def _least_memory(self, member: Member) -> float:
+        """The limit follows the request."""
+        limit, peak = member.limits.get("memory"), self.evidence.facts[member.name].memory_peak_bytes
+        return peak * _CUT_LIMIT_MARGIN * member.requests.get("memory", limit) / limit if limit else 0
+
+
+def _cpu_margin(case: Case) -> float:
+    return HEADROOM[case.subject.rules.profile].cpu_margin
 
 
 def _followed(subject: Subject) -> bool:
@@ -112,41 +173,16 @@ def _least_cut(case: Case, resource: str) -> float:
     return _LEAST_FOLLOWED_CUT if resource == "cpu" and _followed(case.subject) else _LEAST_CUT
 
 
-def _least_cpu(evidence: Evidence, member: Member, count: Count, replicas: int) -> float:
-    """Where the count answers a peak, a cut below that peak only brings more pods, each with all of its memory."""
-    subject = evidence.case.subject
-    if not count.needs or count.capped_by == "StatefulSet" or (subject.autoscaler and not _followed(subject)):
-        return 0
-    if count.passing:
-        return math.inf
-    peak = evidence.cpu[member.name].peak * HEADROOM[subject.rules.profile].cpu_margin
-    if subject.autoscaler:
-        return max(peak, member.requests.get("memory", 0) * _LEAST_FOLLOWED_MILLICORES_PER_BYTE)
-    return peak * (subject.replicas or replicas) / replicas
-
-
 def _slight_raise(evidence: Evidence, member: Member, requests: Amounts) -> bool:
     estimate, old = evidence.estimates[member.name], member.requests
-    return not member.kills and all(
+    changes = {r: new for r, new in requests.items() if new != old.get(r)}
+    return not (member.kills and "memory" in changes) and all(
         estimate.lower.get(r, math.inf)
         <= old.get(r, 0)
         < new
         <= min(old[r] * (1 + _LEAST_RAISE[r]), estimate.target[r])
-        for r, new in requests.items()
-        if new != old.get(r)
+        for r, new in changes.items()
     )
-
-
-def _stretch(case: Case, member: Member, resource: str, count: Count, sizes: Sizes, replicas: int) -> float:
-    """What the count relies on each pod to request, over the pod's targets. Any less, and the count would rise."""
-    counted = case.counted_for(resource)
-    if resource not in count.needs or all(each.name != member.name for each in counted):
-        return 0
-    pods = replicas if resource == "cpu" else min(replicas, case.subject.replicas or replicas)
-    targets = (
-        each.requests | (sizes.advice[each.name].target if each.name in sizes.advice else {}) for each in counted
-    )
-    return min(count.needs[resource] / pods, case.requested(resource)) / sum(each[resource] for each in targets)
 
 
 def _resources_patch(evidence: Evidence, changed: Requests, upstream: bool) -> dict[str, Any] | None:

@@ -5,6 +5,9 @@ from pydantic import AfterValidator, Field, model_validator
 from streams.cluster import quantities
 from streams.events.sizing import Profile
 from streams.options import Options
+from streams.units import MIB
+
+_UNLIKELY_CORES = 50
 
 
 def _positive(quantity: quantities.Quantity) -> quantities.Quantity:
@@ -13,7 +16,20 @@ def _positive(quantity: quantities.Quantity) -> quantities.Quantity:
     return quantity
 
 
+def _in_bytes(quantity: quantities.Quantity) -> quantities.Quantity:
+    if quantities.parse(quantity) < MIB:
+        raise ValueError("is under 1Mi, since a bare number is in bytes and `m` is a thousandth; write it like 512Mi")
+    return quantity
+
+
+def _in_cores(quantity: quantities.Quantity) -> quantities.Quantity:
+    if quantities.parse(quantity) >= _UNLIKELY_CORES and not str(quantity).endswith("m"):
+        raise ValueError("is in cores, and few nodes have that many; write it in millicores, like 100m")
+    return quantity
+
+
 Quantity = Annotated[quantities.Quantity, AfterValidator(_positive)]
+Memory = Annotated[Quantity, AfterValidator(_in_bytes)]
 Share = Annotated[float, Field(gt=0, le=1)]
 MAX_REPLICAS = 1_000_000
 
@@ -29,13 +45,13 @@ class Rules(Options):
     """Unset, a workload with several replicas keeps two. With neither bound, a StatefulSet keeps its count."""
     max_replicas: int | None = Field(None, ge=1, le=MAX_REPLICAS)
     """No count is higher."""
-    min_cpu: Quantity | None = None
+    min_cpu: Annotated[Quantity, AfterValidator(_in_cores)] | None = None
     """The least CPU request of a container."""
     max_cpu: Quantity | None = None
     """The largest CPU request of a container."""
-    min_memory: Quantity | None = None
+    min_memory: Memory | None = None
     """The least memory request of a container."""
-    max_memory: Quantity | None = None
+    max_memory: Memory | None = None
     """The largest memory request of a container."""
 
     @model_validator(mode="after")

@@ -2,8 +2,8 @@
 
 import pytest
 
-from tests.builders import DAY, HOUR, MIB, START, container
-from tests.sizing.scenes import between, cart, cpu, hpa, load, memory, patched, restarted, sized
+from tests.builders import DAY, HOUR, MIB, START, container, usage
+from tests.sizing.scenes import STEP, between, cart, cpu, hpa, load, memory, patched, restarted, sized
 
 
 def follower():
@@ -45,3 +45,57 @@ def test_memory_is_not_cut_while_an_oom_kill_is_in_the_history():
     raised = cart(1, [container(memory="512Mi", limits={"memory": "512Mi"})])[0]
     _, resources, app = sized([raised, killed, *load(1, 9, step=HOUR // 2)])
     assert (app["oom_kills"], memory(app), patched(resources)["requests"]["memory"]) == (1, 256 * MIB, "512Mi")
+
+
+@pytest.mark.parametrize(("used", "patch"), [(0.93, None), (0.97, {"spec": {"replicas": 11}})])
+def test_a_count_is_not_raised_while_half_of_the_margin_is_left(used, patch):
+    replicas, _, _ = sized([*cart(10), *load(10, cpu=used)])
+    assert (replicas["target"], replicas["patch"]) == (11, patch)
+
+
+def test_a_bound_moves_the_count_however_slightly():
+    replicas, _, _ = sized([*cart(10), *load(10, cpu=0.8)], sizing={"min_replicas": 11})
+    assert replicas["patch"] == {"spec": {"replicas": 11}}
+
+
+@pytest.mark.parametrize(("hours_ago", "patch"), [(3, None), (30, {"spec": {"replicas": 2}})])
+def test_a_count_is_not_cut_below_the_last_days_load(hours_ago, patch):
+    spike = between(9 * DAY - hours_ago * HOUR, 9 * DAY - (hours_ago - 1) * HOUR, 0.9, 0.1)
+    replicas, _, _ = sized([*cart(6), *load(6, 9, spike)])
+    assert (replicas["target"], replicas["patch"], "gets no patch" in replicas["reason"]) == (2, patch, not patch)
+
+
+def test_a_request_is_not_cut_below_the_last_days_load():
+    events = [*cart(1, [container(cpu="8")]), *load(1, 3, between(2.5 * DAY, 2.5 * DAY + HOUR, 4, 0.1))]
+    events[0]["kind"] = "StatefulSet"
+    events[1]["metadata"]["ownerReferences"][0] |= {"kind": "StatefulSet", "name": "cart"}
+    _, resources, app = sized(events)
+    assert (cpu(app), patched(resources)["requests"]["cpu"]) == (110, "4400m")
+
+
+def test_cpu_is_not_cut_below_a_peak_that_has_faded():
+    events = [*cart(2), *load(2, 12, between(DAY, DAY + HOUR / 2, 0.5, 0.05))]
+    assert patched(sized(events)[1])["requests"]["cpu"] == "550m"
+
+
+@pytest.mark.parametrize(("peak", "target"), [(1.8, 3), (0.1, 6)], ids=["added for CPU", "added for something else"])
+def test_pods_that_were_added_for_a_peak_can_go_again_though_each_holds_memory(peak, target):
+    first = load(3, 9, between(2 * DAY, 2 * DAY + HOUR, peak, 0.1))
+    added = load(3, 7 - 1 / 24, 0.01, first=3, start=START + 2 * DAY + HOUR)
+    assert sized([*cart(6, [container(memory="216Mi")]), *first, *added])[0]["target"] == target
+
+
+@pytest.mark.parametrize(("hours_ago", "target"), [(1, 4), (30, 2)])
+def test_one_cut_leads_to_no_other_until_fewer_pods_have_shown_what_they_hold(hours_ago, target):
+    gone = [
+        usage(f"cart-{i}", (72 - hours_ago) * 60, 0.01, 450 * MIB, step=STEP, workload="Deployment/cart")
+        for i in range(4, 8)
+    ]
+    assert sized([*cart(4), *load(4, 3, 0.01, 450 * MIB), *gone])[0]["target"] == target
+
+
+def test_an_old_oom_kill_is_no_reason_for_a_slight_raise_of_cpu():
+    killed = restarted(cart(1, [container(memory="256Mi", limits={"memory": "256Mi"})])[1], START + HOUR, 1, 0, HOUR)
+    raised = cart(1, [container(memory="512Mi", limits={"memory": "512Mi"})])[0]
+    _, resources, app = sized([raised, killed, *load(1, cpu=0.93)])
+    assert (app["oom_kills"], cpu(app), resources["patch"]) == (1, 1100, None)

@@ -201,6 +201,7 @@ def test_annotations_win_and_a_wrong_one_withholds_advice():
 
 
 def test_excluded_workloads_get_no_message():
+    assert advise([*cart(annotations={"ignore": "false"}), *load()], "replicas")
     assert not advise([*cart(annotations={"ignore": "true"}), *load()], "replicas")
     assert not advise(
         [*cart(), *load()], "resources", sizing={"overrides": [{"match": {"namespace": "sh*"}, "ignore": True}]}

@@ -31,6 +31,7 @@ def test_percentile(count, share, expected):
         (12 * GIB, {}, 12),  # Crane itself says 10, since its memory never counts
         (12 * GIB, {"mem_target_utilization": 0.4}, 15),
         (100 * MIB, {"cpu_percentile": 0.5, "cpu_target_utilization": 0.25}, 10),
+        (ONE_TO_TWENTY * GIB, {"mem_percentile": 0.6}, 12),
         (100 * MIB, {"cpu_target_utilization": 1}, 5),
         (100 * MIB, {"default_min_replicas": 14}, 14),
     ],
@@ -84,6 +85,20 @@ def test_the_hpa_example():
     assert (advice.min_replicas, advice.cpu_utilization, advice.max_replicas) == (10, 35, 41)
     for keys in ({"min_cpu_usage_threshold": 21}, {"fluctuation_threshold": 2.1}, {"predictable": True}):
         assert crane.hpa(pool, 10, 4000, subject, CraneSettings(**keys)) is None
+
+
+@pytest.mark.parametrize(
+    ("keys", "expected"),
+    [
+        ({"min_cpu_target_utilization": 50}, (50, 29)),
+        ({"min_cpu_target_utilization": 10, "max_cpu_target_utilization": 25}, (25, 57)),
+        ({"max_replicas_factor": 1}, (35, 14)),
+    ],
+)
+def test_the_suggested_hpa_follows_its_settings(keys, expected):
+    subject, pool = type("Subject", (), {"autoscaler": None}), crane.Pool(19_000, 0, 20_000, 2, False, 1380)
+    advice = crane.hpa(pool, 10, 4000, subject, CraneSettings(**keys))
+    assert (advice.cpu_utilization, advice.max_replicas) == expected
 
 
 def test_an_hpa_is_suggested_with_no_threshold_set():

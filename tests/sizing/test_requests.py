@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from streams.sizing.estimates import rounded
+from streams.sizing.settings import SizingSettings
 from tests.builders import DAY, GIB, HOUR, MIB, MINUTE, START, at, container, deleted, manifest, node, pod, usage
 from tests.harness import advise, advise_all
 from tests.sizing.scenes import CRANE, VPA, between, cart, cpu, hpa, load, memory, patched, restarted, sized, vpa
@@ -45,7 +46,7 @@ def test_with_no_samples_there_is_a_reason_and_a_kill_still_raises():
     objects = cart(1, [container(limits={"memory": "1Gi"})])
     replicas, resources, app = sized(objects)
     assert (replicas["current"], replicas["target"], app["target"]) == (1, None, None)
-    assert "no samples" in resources["reason"] and "no CPU samples" in replicas["reason"]
+    assert "no usage" in resources["reason"] and "no CPU usage" in replicas["reason"]
     _, resources, app = sized([*objects, restarted(objects[1], START + HOUR, killed_after=HOUR)])
     assert patched(resources) == {"requests": {"cpu": "1", "memory": "1280Mi"}, "limits": {"memory": "1280Mi"}}
 
@@ -244,8 +245,47 @@ def test_containers_stay_within_the_pods_own_resources():
 
 
 @pytest.mark.parametrize(
-    ("size", "limit", "expected"), [("1Gi", "1Gi", ("240Mi", "240Mi")), ("700Mi", "1Gi", ("216Mi", "315Mi"))]
+    ("size", "limit", "target", "expected"),
+    [
+        ("1Gi", "1Gi", 240, ("400Mi", "400Mi")),
+        ("512Mi", "2Gi", 216, ("216Mi", "864Mi")),
+        ("200Mi", "200Mi", 240, ("240Mi", "240Mi")),
+    ],
 )
-def test_a_memory_limit_keeps_its_proportion_and_a_fifth_above_the_peak(size, limit, expected):
-    resources = patched(sized([*cart(1, [container(memory=size, limits={"memory": limit})]), *load()])[1])
-    assert (resources["requests"]["memory"], resources["limits"]["memory"]) == expected
+def test_a_memory_limit_keeps_its_proportion_and_is_not_cut_below_twice_the_peak(size, limit, target, expected):
+    _, resources, app = sized([*cart(1, [container(memory=size, limits={"memory": limit})]), *load()])
+    patch = patched(resources)
+    assert (memory(app), patch["requests"]["memory"], patch["limits"]["memory"]) == (target * MIB, *expected)
+    assert ("the patch keeps more" in resources["reason"]) == (expected[0] != f"{target}Mi")
+
+
+def test_samples_that_look_like_mebibytes_cut_no_memory():
+    _, resources, app = sized([*cart(1, [container(memory="10Gi")]), *load(memory=8192)])
+    assert (memory(app), app["capped_by"], patched(resources)["requests"]["memory"]) == (
+        10 * GIB,
+        "doubtful units",
+        "10Gi",
+    )
+    assert "may not be in bytes" in resources["reason"]
+
+
+@pytest.mark.parametrize(
+    ("key", "value", "hint"), [("max_memory", 512, "512Mi"), ("min_memory", "512m", "512Mi"), ("min_cpu", 100, "100m")]
+)
+def test_a_bound_in_the_wrong_unit_is_refused(key, value, hint):
+    with pytest.raises(ValueError, match=hint):
+        SizingSettings(**{key: value})
+    _, resources, app = sized([*cart(annotations={key.replace("_", "-"): str(value)}), *load()])
+    assert app["target"] is None and hint in resources["reason"]
+
+
+@pytest.mark.parametrize(
+    ("bounds", "expected"),
+    [
+        ({"min_cpu": "64000m", "min_memory": "2Gi"}, (64_000, 2 * GIB)),
+        ({"max_cpu": "300m", "max_memory": "100Mi"}, (300, 100 * MIB)),
+    ],
+)
+def test_configured_bounds_hold_the_targets(bounds, expected):
+    _, _, app = sized([*cart(), *load()], sizing=bounds)
+    assert (cpu(app), memory(app)) == expected

@@ -32,6 +32,17 @@ def test_steady_usage():
     assert app["history"] == {"since": "2026-01-05T00:00:00Z", "samples": 1441, "thin": False}
 
 
+def test_percentiles_and_minimums_can_be_set():
+    def advice(**keys):
+        samples = usage("cart-0", 1441, np.resize([0.1, 1.0], 1441), 1e6)
+        return sized([*cart(), samples], resources={"strategy": "vpa", "vpa": keys})[2]
+
+    low = advice(target_percentile=0.3, lower_bound_percentile=0.2, upper_bound_percentile=0.4)
+    assert [cpu(low, field) for field in ("lower_bound", "target", "upper_bound")] == [125, 126, 252]
+    floored = advice(pod_min_cpu_millicores=2000, pod_min_memory_mib=64)
+    assert (cpu(floored), memory(floored)) == (2000, 64 * MIB)
+
+
 def test_confidence():
     assert confidence(0, 16 * MINUTE, 9) == 0.00625
 
