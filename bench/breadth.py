@@ -13,7 +13,7 @@ from pathlib import Path
 
 from bench import breadth_inputs as inputs
 from tests import producers, shop
-from tests.builders import DAY, START
+from tests.builders import DAY, HOUR, START, stamp
 from tests.kafka import Kafka, until
 from tests.service import Service
 from tests.sources.stand_ins import serving
@@ -61,7 +61,7 @@ class Commands(contextlib.ExitStack):
         command = [sys.executable, "-c", MEASURED, report, *map(str, arguments)]
         with log.open("w") as errors, subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=errors) as process:
             meanwhile(process)
-        assert process.returncode == 0 and "Rejected" not in log.read_text(), log.read_text()[-2000:]
+        assert process.returncode == 0 and "reject" not in log.read_text().lower(), log.read_text()[-2000:]
         seconds, kib = map(float, report.read_text().split())
         return seconds, kib / 1024
 
@@ -79,8 +79,13 @@ class Commands(contextlib.ExitStack):
         return self._run("send", self._file(write, size), *Service(self._kafka.address, self._folder).options)
 
     def _advice(self, workloads):
+        """With a day of hourly costs for each."""
         server = Server(self._kafka, self._folder)
         server.publish(*shop.advice(), *(it for number in range(workloads) for it in shop.renamed(f"app{number}")))
+        for hour in range(START, START + DAY, HOUR):
+            cost = shop.one("cost", scope="workload", start=stamp(hour), end=stamp(hour + HOUR))
+            names = (f"shop/Deployment/app{number}" for number in range(workloads))
+            server.publish(*(cost | {"id": f"cost/demo/workload/{name}/{hour}", "name": name} for name in names))
         return server
 
     def tail(self, workloads):

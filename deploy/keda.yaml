@@ -19,7 +19,7 @@ spec:
   # KEDA's default minimum is 0.
   minReplicaCount: 2
   maxReplicaCount: 50
-  # While kubetide answers with errors, run this many or the present count, whichever is more.
+  # On errors from kubetide, run this many or the present count, whichever is more (KEDA 2.17 or newer).
   fallback: {failureThreshold: 3, replicas: 4, behavior: currentReplicasIfHigher}
   advanced:
     horizontalPodAutoscalerConfig:

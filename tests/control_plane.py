@@ -128,9 +128,6 @@ class ControlPlane:
         """The objects as stored. The server sets its own uid, creation time and, for most kinds, status."""
         return [self.call("POST", path_of(item, named=False), item) for item in items]
 
-    def set_status(self, item, status):
-        return self.call("PATCH", f"{path_of(item)}/status", {"status": status})
-
     def delete(self, *items):
         for item in items:
             self.call("DELETE", f"{path_of(item)}?gracePeriodSeconds=0")

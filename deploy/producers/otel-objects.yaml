@@ -1,6 +1,7 @@
 # One OpenTelemetry Collector for the cluster (a Deployment), which sends its objects.
 # Set KAFKA_BROKER and CLUSTER_NAME, and run it under the account of ../rbac.yaml.
 # It sends whole objects, environment values included, so limit who may read the topic.
+# If the cluster has verticalpodautoscalers or rollouts, add them to both lists.
 receivers:
   # Changes as they happen.
   k8sobjects/watch:
@@ -12,6 +13,7 @@ receivers:
       - {name: persistentvolumes, mode: watch}
       - {name: poddisruptionbudgets, group: policy, mode: watch}
       - {name: horizontalpodautoscalers, group: autoscaling, mode: watch}
+      - {name: replicationcontrollers, mode: watch}
       - {name: daemonsets, group: apps, mode: watch}
       - {name: deployments, group: apps, mode: watch}
       - {name: replicasets, group: apps, mode: watch}
@@ -30,6 +32,7 @@ receivers:
       - {name: persistentvolumes, mode: pull}
       - {name: poddisruptionbudgets, group: policy, mode: pull}
       - {name: horizontalpodautoscalers, group: autoscaling, mode: pull}
+      - {name: replicationcontrollers, mode: pull}
       - {name: daemonsets, group: apps, mode: pull}
       - {name: deployments, group: apps, mode: pull}
       - {name: replicasets, group: apps, mode: pull}

@@ -103,7 +103,9 @@ class Broker:
                 advice = "check `kafka.sasl_mechanism`, `username` and `password`"
                 raise BrokerError(f"Kafka at {self.servers} refused the login; {advice}") from None
             hint = "it hung up or did not answer; check the address, and the TLS and SASL settings under `kafka`"
-            if isinstance(causes.last, OSError) and str(causes.last):
+            if isinstance(causes.last, ConnectionRefusedError):
+                hint = "connection refused"
+            elif isinstance(causes.last, OSError) and str(causes.last):
                 hint = str(causes.last)
             raise UnreachableError(f"cannot reach Kafka at {self.servers}: {hint}") from None
         except ValueError:

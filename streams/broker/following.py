@@ -10,6 +10,8 @@ from streams.broker.client import Broker
 
 Offsets = dict[TopicPartition, int]
 
+PATIENCE_SECONDS = 8
+"""How long to wait for topics that a starting worker may be making."""
 _RECORDS_A_TURN = 500
 
 
@@ -18,7 +20,7 @@ def partitions(counts: Mapping[str, int], names: Iterable[str]) -> list[TopicPar
 
 
 async def follow(
-    broker: Broker, names: Iterable[str], patience_seconds: float = 30
+    broker: Broker, names: Iterable[str], patience_seconds: float = PATIENCE_SECONDS
 ) -> AsyncGenerator[tuple[str, bytes | None] | None, None]:
     """Each key and value of some output topics, from their start. Yields None whenever it has caught up."""
     full_names = [broker.topic(name) for name in names]

@@ -16,7 +16,9 @@ class KafkaSettings(Options):
     key_file: Path | None = None
     """The certificate's key, if it is not in `cert_file`."""
     sasl_mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"] | None = None
+    """How to log in. It needs `username` and `password`."""
     username: str | None = None
+    """For SASL."""
     password: SecretStr | None = None
     """Best given as KUBETIDE_KAFKA__PASSWORD."""
     manage_topics: bool = True

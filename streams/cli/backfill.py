@@ -26,14 +26,20 @@ def backfill(
     broker: ToBroker = None,
     output: Output = None,
     cluster: Cluster = None,
-    days: Annotated[float, typer.Option(min=0.01, max=366, help="How far back to go.")] = 15,
-    end: Annotated[str | None, typer.Option(help="RFC 3339 or Unix seconds; by default now.")] = None,
-    match: Annotated[str, typer.Option(help='Label matchers for every query, such as cluster="eu1".')] = "",
+    days: Annotated[float, typer.Option(min=0.01, max=366, metavar="NUMBER", help="How far back to go.")] = 15,
+    end: Annotated[str | None, typer.Option(metavar="TIME", help="RFC 3339 or Unix seconds; by default now.")] = None,
+    match: Annotated[
+        str, typer.Option(metavar="MATCHERS", help='Label matchers for every query, such as cluster="eu1".')
+    ] = "",
     header: Annotated[
         list[str] | None,
-        typer.Option("--header", "-H", help="'Name: value', or @FILE with one a line. May be repeated."),
+        typer.Option(
+            "--header", "-H", metavar="HEADER", help="'Name: value', or @FILE with one a line. May be repeated."
+        ),
     ] = None,
-    ca_file: Annotated[Path | None, typer.Option(help="The authorities to trust for Prometheus, in PEM.")] = None,
+    ca_file: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="The authorities to trust for Prometheus, in PEM.")
+    ] = None,
     config: Config = None,
     prefix: Prefix = DEFAULT_PREFIX,
 ) -> None:

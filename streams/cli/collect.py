@@ -26,19 +26,25 @@ def collect(
     cluster: Cluster = None,
     once: Annotated[bool, typer.Option("--once", help="Take one snapshot and exit.")] = False,
     kubeconfig: Annotated[
-        Path | None, typer.Option(help="By default KUBECONFIG, ~/.kube/config, or the pod's service account.")
+        Path | None,
+        typer.Option(metavar="FILE", help="By default KUBECONFIG, ~/.kube/config, or the pod's service account."),
     ] = None,
-    context: Annotated[str | None, typer.Option(help="The kubeconfig's context.")] = None,
+    context: Annotated[str | None, typer.Option(metavar="NAME", help="The kubeconfig's context.")] = None,
     namespace: Annotated[
-        list[str] | None, typer.Option("--namespace", "-n", help="Only this one, and no nodes. May be repeated.")
+        list[str] | None,
+        typer.Option("--namespace", "-n", metavar="NAME", help="Only this one, and no nodes. May be repeated."),
     ] = None,
     resource: Annotated[
         list[str] | None,
         typer.Option(metavar="GROUP/VERSION/PLURAL", help="A further kind that owns pods. May be repeated."),
     ] = None,
-    interval: Annotated[float, typer.Option(min=1, max=900, help="Seconds between readings of usage.")] = 15,
-    host: Annotated[str, typer.Option(help="The address that --port listens on.")] = "127.0.0.1",
-    port: Annotated[int | None, typer.Option(min=1, max=65535, help="Answer /healthz and /readyz here.")] = None,
+    interval: Annotated[
+        float, typer.Option(min=1, max=900, metavar="SECONDS", help="Seconds between readings of usage.")
+    ] = 15,
+    host: Annotated[str, typer.Option(metavar="ADDRESS", help="The address that --port listens on.")] = "127.0.0.1",
+    port: Annotated[
+        int | None, typer.Option(min=1, max=65535, metavar="NUMBER", help="Answer /healthz and /readyz here.")
+    ] = None,
     config: Config = None,
     prefix: Prefix = DEFAULT_PREFIX,
 ) -> None:

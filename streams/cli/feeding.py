@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from streams.cli.common import USAGE, fail, run_with_kafka
+from streams.cli.common import USAGE, fail, kafka, run_with_kafka
 
 if TYPE_CHECKING:
     from streams.sources.destination import Destination
@@ -21,14 +21,16 @@ def _checked_cluster(name: str | None) -> str | None:
         raise typer.BadParameter(str(error)) from None
 
 
-ToBroker = Annotated[str | None, typer.Option(envvar="KUBETIDE_BROKER", help="Send to Kafka, at host:port.")]
+ToBroker = Annotated[str | None, typer.Option(envvar="KUBETIDE_BROKER", metavar="HOST:PORT", help="Send to Kafka.")]
 Output = Annotated[
     str | None,
     typer.Option(
         "--output", "-o", metavar="FILE", help="Add to this file instead, for `analyze`; - is standard output."
     ),
 ]
-Cluster = Annotated[str | None, typer.Option(callback=_checked_cluster, help="The cluster's name in the advice.")]
+Cluster = Annotated[
+    str | None, typer.Option(metavar="NAME", callback=_checked_cluster, help="The cluster's name in the advice.")
+]
 
 
 def feed(
@@ -46,11 +48,9 @@ def feed(
         if output:
             await work(FileDestination(output))
         elif broker:
-            from streams.broker import client, destination
-            from streams.cli import config as settings_file
+            from streams.broker import destination
 
-            kafka = client.Broker(broker, prefix, settings_file.load(config).kafka)
-            async with destination.opened(kafka, patience_seconds) as topics:
+            async with destination.opened(kafka(broker, prefix, config), patience_seconds) as topics:
                 await work(topics)
 
     if not (output or broker):

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from streams.cli.common import DEFAULT_PREFIX, USAGE, Broker, Config, Prefix, fail, run_with_kafka
+from streams.cli.common import DEFAULT_PREFIX, USAGE, Broker, Config, Prefix, fail, kafka, run_with_kafka
 
 DEFAULT_PORT = 8080
 
@@ -15,8 +15,8 @@ def serve(
     broker: Broker,
     config: Config = None,
     prefix: Prefix = DEFAULT_PREFIX,
-    host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
-    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free one.")] = DEFAULT_PORT,
+    host: Annotated[str, typer.Option(metavar="ADDRESS", help="The address to listen on.")] = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=0, max=65535, metavar="NUMBER", help="0 takes any free one.")] = DEFAULT_PORT,
     alertmanager: Annotated[
         list[str] | None, typer.Option(metavar="URL", help="Forward alerts here. Repeat it for each member.")
     ] = None,
@@ -30,14 +30,12 @@ def serve(
     from yarl import URL
 
     from streams import logs
-    from streams.broker import client
-    from streams.cli import config as settings_file
     from streams.cli.lasting import until_stopped
     from streams.web import server
     from streams.web.alertmanager import forward
     from streams.web.feed import Feed
 
-    kafka = client.Broker(broker, prefix, settings_file.load(config).kafka)
+    source = kafka(broker, prefix, config)
     token = _token()
     try:
         members = [URL(address) for address in alertmanager or ()]
@@ -59,7 +57,7 @@ def serve(
         await asyncio.Future()
 
     forwarders = (forward(feed, member) for member in members)
-    run_with_kafka(until_stopped(server.serve(feed, listener, token), announce(), *feed.readers(kafka), *forwarders))
+    run_with_kafka(until_stopped(server.serve(feed, listener, token), announce(), *feed.readers(source), *forwarders))
 
 
 def _token() -> str | None:

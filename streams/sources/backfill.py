@@ -123,9 +123,9 @@ class Backfill:
 
 def _points(found: list[Series], start: int, end: int) -> tuple[Indices, Floats, Floats]:
     """The series, the time since `start` and the value of each point that is a number."""
-    pairs = [pair for series in found for pair in series.values]
-    time, values = np.array([time for time, _ in pairs]), np.array([float(value) for _, value in pairs])
-    lines = np.repeat(np.arange(len(found)), np.array([len(series.values) for series in found], np.intp))
+    points = [series.points() for series in found]
+    time, values = np.concatenate([np.zeros((0, 2)), *points]).T
+    lines = np.repeat(np.arange(len(found)), np.fromiter(map(len, points), np.intp))
     kept = (time >= start) & (time < end) & np.isfinite(values) & (values >= 0)
     return lines[kept], time[kept] - start, values[kept]
 

@@ -130,5 +130,6 @@ class Api:
 
 def _current_context(paths: str) -> str | None:
     """Of several kubeconfigs, kubectl heeds the first that names one. The library would heed the last."""
-    files = KubeConfigMerger(paths).config_files.values()
+    if not (files := KubeConfigMerger(paths).config_files.values()):
+        raise config.ConfigException("there is no such file")
     return next(filter(None, (each.get("current-context") for each in files)), None)

@@ -26,6 +26,9 @@ class Outgoing:
     def __init__(self, names: list[str], wall_clock: float) -> None:
         self.unreadable: list[str] = []
         """The place and cause of each line that could not be parsed."""
+        self.samples = self.objects = self.invalid = 0
+        self.first_reason = ""
+        """Why the worker will reject the first that is `invalid`."""
         self._names, self._wall_clock = names, wall_clock
         self._earliest, self._decoder = math.inf, Decoder()
 
@@ -52,7 +55,7 @@ class Outgoing:
             for line, parsed in files.messages(name):
                 for message in _unwrapped(parsed):
                     if isinstance(message, BadInputError):
-                        self.unreadable.append(f"{name}, line {line}: {message}")
+                        self.unreadable.append(f"{files.called(name)}, line {line}: {message}")
                     else:
                         yield message
 
@@ -60,8 +63,10 @@ class Outgoing:
         """A dump may hold Secrets and environment values, which are not for whoever may read the topic."""
         try:
             found = list(objects.items(message))
-        except BadInputError:
+        except BadInputError as error:
+            self._note_invalid(str(error))
             return message
+        self.objects += len(found)
         kept = [self._trimmed_item(item, via, envelope, message.get("time")) for _, item, via, envelope in found]
         if found and found[0][2] != "list":
             return kept[0] if found[0][2] == "object" else message | {"object": kept[0]}
@@ -71,11 +76,15 @@ class Outgoing:
         """One that is not valid stays whole, so that the worker can say why it rejects it."""
         try:
             seen = objects.sighting(item, via, envelope, time, _ORIGIN)
-        except (BadInputError, RecursionError):
+        except (BadInputError, RecursionError) as error:
+            self._note_invalid(str(error))
             return item
         kept = {field: item[field] for field in ("apiVersion", "kind", "cluster", "time") if field in item}
         self._earliest = min(self._earliest, seen.time if seen else math.inf)
         return kept | objects.as_served(seen) if seen else kept
+
+    def _note_invalid(self, reason: str, count: int = 1) -> None:
+        self.invalid, self.first_reason = self.invalid + count, self.first_reason or reason
 
     def _note_times(self, message: Any) -> None:
         """By decoding, so that the same times count as in `analyze`."""
@@ -84,7 +93,11 @@ class Outgoing:
             self._take_times()
 
     def _take_times(self) -> None:
-        times = [float(batch.samples.time.min()) for batch in self._decoder.finish().batches if batch.samples]
+        self.samples += self._decoder.waiting_samples
+        decoded = self._decoder.finish()
+        for fault in decoded.faults:
+            self._note_invalid(fault.reason, fault.lost)
+        times = [float(batch.samples.time.min()) for batch in decoded.batches if batch.samples]
         self._earliest, self._decoder = min([self._earliest, *times]), Decoder()
 
 

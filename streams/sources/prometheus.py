@@ -11,11 +11,13 @@ from typing import Any, Generic, TypeVar
 
 import aiohttp
 import msgspec
+import numpy as np
 from yarl import URL
 
 from streams.logs import log
 from streams.sources.destination import SourceError
 from streams.units import MIB
+from streams.windows.samples import Floats
 
 T = TypeVar("T")
 
@@ -32,7 +34,14 @@ class TooLargeError(SourceError):
 
 class Series(msgspec.Struct):
     metric: dict[str, str]
-    values: list[tuple[float, str]] = []
+    values: msgspec.Raw = msgspec.Raw(b"[]")
+
+    def points(self) -> Floats:
+        """Rows of time and value. Parsed as Python objects, they would take most of a backfill's time and memory."""
+        try:
+            return np.fromstring(bytes(self.values).translate(None, b'[]" \t\r\n'), sep=",").reshape(-1, 2)
+        except ValueError:
+            raise SourceError("Prometheus answers with a point that is not a time and a number") from None
 
 
 class _Result(msgspec.Struct):
@@ -76,7 +85,7 @@ class Prometheus:
                 else:
                     return answer.data
             except (aiohttp.ClientError, OSError) as error:
-                problem = f"cannot reach {self._name}: {getattr(error, 'strerror', None) or type(error).__name__}"
+                problem = f"cannot reach {self._name}: {_cause(error)}"
             if pause is None or not self._has_answered:
                 break
             log.warning("trying again", seconds=pause, error=problem)
@@ -110,6 +119,13 @@ class Prometheus:
         if status not in _PASSING:
             raise SourceError(problem if cause else f"{problem}; give the address that /api/v1/query lies under")
         return problem
+
+
+def _cause(error: Exception) -> str:
+    """Not the error's own text, which may hold the address with its password."""
+    if isinstance(error, aiohttp.ClientConnectorError):
+        return "connection refused" if isinstance(error.os_error, ConnectionRefusedError) else str(error.os_error)
+    return "it hung up, did not answer, or does not speak HTTP"
 
 
 @contextlib.asynccontextmanager

@@ -28,9 +28,11 @@ def documents(text: str) -> Iterator[tuple[int, Any]]:
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         problem = _QUOTED.sub("there", error.problem or "")  # what the parser quotes may be a secret
+        if text.split("\n", line)[:line][-1].lstrip(" ").startswith("\t"):
+            problem = "indent with spaces, not tabs"
         raise BadInputError(f"line {line}: not valid YAML ({problem})") from None
     except (yaml.YAMLError, UnicodeError):
-        raise BadInputError("is not valid YAML: it has a control character, or a stray byte") from None
+        raise BadInputError("not valid YAML: it has a control character, or a stray byte") from None
 
 
 class _Builder:
@@ -51,7 +53,7 @@ class _Builder:
             elif isinstance(document := self._value(root, 0), dict):
                 yield _line(root), document
             elif document is not None:
-                raise BadInputError("is not JSON, JSON Lines, YAML, or CSV with a header such as time,namespace,pod")
+                raise BadInputError("not JSON, JSON Lines, YAML, or CSV with a header such as time,namespace,pod")
             self._next()
 
     def _value(self, event: Any, depth: int) -> Any:
@@ -66,7 +68,7 @@ class _Builder:
                 problem = "an unknown tag, or an impossible date or number"
                 raise BadInputError(f"line {_line(event)}: not valid YAML ({problem})") from None
         elif depth >= MAX_DEPTH:
-            raise BadInputError(f"is nested more than {MAX_DEPTH} deep")
+            raise BadInputError(f"nested more than {MAX_DEPTH} deep")
         elif event.tag not in _PLAIN_COLLECTIONS:
             raise BadInputError(f"line {_line(event)}: not valid YAML (an unknown tag)")
         else:
@@ -85,7 +87,7 @@ class _Builder:
         value, size = self._anchors.get(anchor, (None, MAX_ALIASED_VALUES))
         self._values, self._aliased = self._values + size, self._aliased + size
         if self._aliased >= MAX_ALIASED_VALUES:
-            raise BadInputError(f"has an unknown or circular alias, or aliases for over {MAX_ALIASED_VALUES:,} values")
+            raise BadInputError(f"an unknown or circular alias, or aliases for over {MAX_ALIASED_VALUES:,} values")
         return value
 
     def _sequence(self, depth: int) -> list[Any]:

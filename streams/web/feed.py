@@ -13,6 +13,7 @@ from streams.report.board import Board
 
 CONTACT_SECONDS = 60
 """After this long without an answer from Kafka, newer advice may exist unseen."""
+_STARTING_SECONDS = 30  # `serve` is deployed together with the worker that makes its topics
 _COSTS = "costs"
 
 
@@ -41,7 +42,7 @@ class Feed:
         ]
 
     async def _follow(self, broker: Broker, names: Iterable[str], caught_up: asyncio.Event) -> None:
-        async for _ in _fill(self.board, broker, names):
+        async for _ in _fill(self.board, broker, names, _STARTING_SECONDS):
             caught_up.set()
 
     async def _keep_contact(self, broker: Broker) -> None:
@@ -58,14 +59,16 @@ class Feed:
 async def read(broker: Broker, names: Iterable[str]) -> Board:
     """What some topics hold now."""
     board = Board()
-    async with contextlib.aclosing(_fill(board, broker, names)) as filling:
+    async with contextlib.aclosing(_fill(board, broker, names, following.PATIENCE_SECONDS)) as filling:
         await anext(filling)
     return board
 
 
-async def _fill(board: Board, broker: Broker, names: Iterable[str]) -> AsyncGenerator[None, None]:
+async def _fill(
+    board: Board, broker: Broker, names: Iterable[str], patience_seconds: float
+) -> AsyncGenerator[None, None]:
     """Yields whenever it has caught up."""
-    async with contextlib.aclosing(following.follow(broker, names)) as records:
+    async with contextlib.aclosing(following.follow(broker, names, patience_seconds)) as records:
         async for record in records:
             if record is None:
                 yield

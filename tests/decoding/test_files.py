@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from streams.decoding.batch import Origin
 from streams.engine.replay import Recording
 from streams.settings import Settings
-from streams.sources import files, json_text
+from streams.sources import files, json_text, texts
 from tests.builders import DAY, MIB, START, node, stamp, usage
 
 ROWS = [
@@ -97,7 +97,7 @@ LARGE = {
 def in_small_parts(monkeypatch):
     monkeypatch.setattr(json_text, "WHOLE_CHARACTERS", 2000)
     monkeypatch.setattr(json_text, "_RUN_CHARACTERS", 1500)
-    monkeypatch.setattr(files, "_HEAD_BYTES", 700)
+    monkeypatch.setattr(texts, "HEAD_BYTES", 700)
 
 
 @pytest.mark.parametrize("form", LARGE)
@@ -148,6 +148,13 @@ def test_yaml_has_its_merges_and_the_scalars_that_kubectl_leaves_unquoted(tmp_pa
     assert list(files.messages(str(tmp_path / "input"))) == [(1, expected)]
 
 
+@pytest.mark.parametrize("padding", [0, texts.HEAD_BYTES - 19])
+def test_utf_8_is_not_taken_for_windows_1252(tmp_path, padding):
+    """With the padding, the part of the file that tells its encoding ends inside a character."""
+    line = json.dumps({"cluster": "肛介埂钢"} | ROWS[0], ensure_ascii=False) + "\n"
+    assert read(tmp_path, "#" + "-" * padding + "\n" + line * 5).batches[0].cluster == "肛介埂钢"
+
+
 LAUGHS = "a0: &a0 [x]\n" + "".join(f"a{i + 1}: &a{i + 1} [{', '.join([f'*a{i}'] * 9)}]\n" for i in range(30))
 REFUSED = {
     "expands more than": gzip.compress(b" " * 8 * MIB) * 500,
@@ -158,7 +165,8 @@ REFUSED = {
     "line 2, column": '{\n"kind": List}',
     "ended before": gzip.compress(LINES.encode())[:-12],
     "no column `pod`": CSV.replace("pod", "pods"),
-    "is not JSON": "just words",
+    "not JSON": "just words",
+    "line 2: .*not tabs": "kind:\n\t- Pod",
 }
 
 

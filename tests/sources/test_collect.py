@@ -333,7 +333,7 @@ def test_in_a_pod_it_uses_the_service_account(plane, tmp_path, monkeypatch):
     assert "Node/n1" in believed(in_file(tmp_path / "cluster.jsonl"))[0]
 
 
-@pytest.mark.parametrize(("text", "words"), [("users: [hunter2", "not a valid kubeconfig"), (None, "cannot sign in")])
+@pytest.mark.parametrize(("text", "words"), [("users: [hunter2", "not a valid kubeconfig"), (None, "no such file")])
 def test_a_bad_kubeconfig_is_named_and_not_quoted(tmp_path, text, words):
     if text:
         (tmp_path / "config").write_text(text)

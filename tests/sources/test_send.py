@@ -79,7 +79,7 @@ def test_a_worker_gives_analyzes_advice_on_counters_and_protobuf_that_send_produ
     (tmp_path / "otlp").write_bytes(framed(*metrics))
     service.worker()
     done = kubetide("send", write_events(tmp_path / "objects", objects), tmp_path / "otlp", *service.options)
-    assert done.returncode == 0, done.stderr
+    assert done.returncode == 0 and done.stderr.startswith("Sent 240 samples and 5 objects, as "), done.stderr
     service.produce(map(encoded, points), "metrics")  # one a record, dealt to all partitions
     advice = service.agrees_with_analyze([*objects, *points, *metrics])
     assert [m["containers"][0]["history"]["samples"] >= 119 for m in advice.values() if m["type"] == "resources"] == [

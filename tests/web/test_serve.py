@@ -1,4 +1,5 @@
 import asyncio
+import contextlib
 import os
 import signal
 import socket
@@ -11,6 +12,7 @@ import psutil
 import pytest
 import yaml
 
+from streams.broker import following
 from streams.broker.client import Broker
 from streams.broker.settings import KafkaSettings
 from streams.cli.lasting import first_to_end
@@ -152,3 +154,21 @@ def test_a_server_cut_off_from_kafka_gives_no_count(kafka, monkeypatch):
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         assert asyncio.run(statuses(f"127.0.0.1:{deaf.getsockname()[1]}")) == [503, 503, 200]
+
+
+def test_a_long_topic_is_read_in_turns_with_the_requests(server):
+    server.send((f"cost/long/{number}", None) for number in range(3000))
+    broker, read = Broker(server.service.address, server.service.prefix, KafkaSettings()), [0]
+
+    async def follow():
+        async with contextlib.aclosing(following.follow(broker, ["costs"])) as records:
+            while await anext(records):
+                read[-1] += 1
+
+    async def take_turns():
+        while True:
+            read.extend([0] * bool(read[-1]))
+            await asyncio.sleep(0)
+
+    asyncio.run(first_to_end(follow(), take_turns()))
+    assert sum(read) >= 3000 and max(read) <= 500

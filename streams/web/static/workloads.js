@@ -1,7 +1,7 @@
 // The table of workloads, and the panel that explains one.
 
-const VERDICTS = ["grow", "shrink", "keep", "no advice"];
-const sorting = { column: "Saves a month", descending: true };
+const VERDICTS = ["grow", "shrink", "no patch", "keep", "no advice"];
+const sorting = { column: "Frees a month", descending: true };
 
 function workloadRow([namespace, kind, name, verdict, note, count, newCount, cpu, newCpu, memory, newMemory, cost, saving], number) {
   const id = `${namespace}/${kind}/${name}`;
@@ -27,7 +27,7 @@ function workloadColumns(currency) {
     { label: "CPU a pod", kind: "number", key: (row) => row.cpu, cell: (row) => change(row.cpu, row.newCpu, cpuText) },
     { label: "Memory a pod", kind: "number", key: (row) => row.memory, cell: (row) => change(row.memory, row.newMemory, memoryText) },
     { label: "Costs a month", kind: "number", key: (row) => row.cost, cell: (row) => price(row.cost) },
-    { label: "Saves a month", kind: "number", key: (row) => row.saving, cell: (row) => price(row.saving) },
+    { label: "Frees a month", kind: "number", key: (row) => row.saving, cell: (row) => price(row.saving) },
   ];
 }
 
@@ -56,7 +56,7 @@ function showWorkloads(cluster) {
     .map(([, row]) => row);
   fill("rows", table("workloads", columns, rows, { size: 25, click: (row) => go({ cluster: cluster.name, workload: row.id }) })
     || faint(all.length ? "No workload matches." : "No workloads yet."),
-    rows.length > 0 && h("p", { class: "faint small pager" }, "Open a row for its plots, reasons and patch. Its changes are safe together, and its saving includes the idle room that would go too."));
+    rows.length > 0 && h("p", { class: "faint small pager" }, "Open a row for its plots, reasons and patch. Its changes are safe together, and what it frees includes the idle room of the nodes that would go."));
 }
 
 function showDetail(row, body) {
