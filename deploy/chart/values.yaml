@@ -34,7 +34,7 @@ worker:
 
 collector:
   enabled: true
-  # This cluster's name in the advice.
+  # This cluster's name in the advice. Without a worker in this release, it must be changed.
   cluster: default
   resources:
     requests: {cpu: 100m, memory: 256Mi}

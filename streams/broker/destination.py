@@ -12,7 +12,7 @@ from aiokafka.partitioner import DefaultPartitioner
 
 from streams.broker import following, records, topics
 from streams.broker.client import Broker, BrokerError
-from streams.broker.sending import Sender
+from streams.broker.sending import deliver
 from streams.logs import log
 from streams.units import DAY, HOUR
 
@@ -30,13 +30,9 @@ class KafkaDestination:
         """Sends them all again until they arrive, since twice is the same as once."""
         prepared, deadline = list(records.records(messages)), time.monotonic() + self._patience_seconds
         while prepared:
-            sender = Sender(self._producer)
             try:
-                for name, key, value in prepared:
-                    await sender.send(self._broker.topic(name), value, key=key)
-                await sender.delivered()
+                await deliver(self._broker, self._producer, prepared)
             except errors.KafkaError as error:
-                await sender.abandon()
                 if not (error.retriable or isinstance(error, errors.KafkaTimeoutError)) or time.monotonic() > deadline:
                     raise
                 if not self._away:

@@ -5,7 +5,7 @@ from collections import Counter, deque
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from aiokafka import AIOKafkaProducer
+from aiokafka import AIOKafkaProducer, errors
 
 from streams.broker import topics
 from streams.broker.client import Broker
@@ -40,18 +40,27 @@ class Sender:
         self._under_way.clear()
 
 
+async def deliver(broker: Broker, producer: AIOKafkaProducer, some: list[Record]) -> None:
+    """When it returns or fails, nothing is under way."""
+    sender = Sender(producer)
+    try:
+        for name, key, value in some:
+            await sender.send(broker.topic(name), value, key=key)
+        await sender.delivered()
+    except errors.KafkaError:
+        await sender.abandon()
+        raise
+
+
 async def send(broker: Broker, messages: Iterable[Any]) -> Counter[str]:
     """Produces samples and objects to their topics. Returns the number of records on each."""
     await topics.provide_for_writing(broker)
     sent: Counter[str] = Counter()
     async with broker.producer() as producer:
-        sender = Sender(producer)
         # Reading the messages blocks the loop, and a request that was under way meanwhile would time out.
         for some in _in_batches(records(messages)):
-            for name, key, value in some:
-                await sender.send(broker.topic(name), value, key=key)
-                sent[broker.topic(name)] += 1
-            await sender.delivered()
+            await deliver(broker, producer, some)
+            sent.update(broker.topic(name) for name, *_ in some)
     return sent
 
 

@@ -82,6 +82,7 @@ def test_an_upgrade_keeps_the_token_and_both_forms_of_the_role_only_read(plane, 
 def test_the_chart_names_what_is_missing(run):
     require("helm")
     assert "Set broker" in run("helm", "template", CHART, "--set=image.repository=kubetide", status=1)
+    assert "Set collector.cluster" in run("helm", "template", CHART, REQUIRED, "--set=worker.enabled=false", status=1)
     assert "colector" in run("helm", "template", CHART, REQUIRED, "--set=colector.cluster=a", status=1)
     assert "passwordSecret" in run("helm", "template", CHART, REQUIRED, "--set=settings.kafka.password=x", status=1)
 

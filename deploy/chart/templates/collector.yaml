@@ -1,4 +1,7 @@
 {{- if .Values.collector.enabled }}
+{{- if and (not .Values.worker.enabled) (has (toString .Values.collector.cluster) (list "default" "")) }}
+{{- fail "Set collector.cluster: two clusters that send under one name would be advised as one" }}
+{{- end }}
 {{- $part := dict "root" . "part" "collector" "args" (list "collect" (printf "--cluster=%s" (toString .Values.collector.cluster)) "--host=0.0.0.0" "--port=8080") }}
 {{- $account := printf "%s-collector" (include "kubetide.name" .) }}
 {{- $role := printf "%s-%s" $account .Release.Namespace }}
