@@ -175,7 +175,7 @@ def main(share=1.0, minutes=20):
             service.worker()
             (watcher := Watcher(service)).start()
             for _ in feed(service, cluster, watcher, share, 1200, probing=False):
-                if len(watcher.latest) > len(cluster.controllers) and time.monotonic() > watcher.heard + 20:
+                if len(watcher.latest) > len(cluster.controllers) and service.workers[-1].get("/readyz"):
                     break
             soak(kafka, service, cluster, watcher, share, minutes)
             service.workers[-1].kill()

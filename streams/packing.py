@@ -1,7 +1,8 @@
 """The stored form of everything: msgpack with arrays, under zstd, in pieces that each start with a format version."""
 
 import ast
-from typing import Any, TypeVar, get_origin
+import functools
+from typing import Any, TypeVar, cast, get_origin
 
 import cramjam
 import msgspec
@@ -40,3 +41,11 @@ def pack(value: object) -> Packed:
 def unpack(packed: Packed, shape: type[T]) -> T:
     data = cramjam.zstd.decompress(b"".join(memoryview(piece)[1:] for piece in packed))
     return msgspec.msgpack.decode(memoryview(data), type=shape, dec_hook=_decode)
+
+
+_recently_unpacked = functools.lru_cache(maxsize=3)(unpack)
+
+
+def unpack_shared(packed: Packed, shape: type[T]) -> T:
+    """The last few results are kept, so they are not to be changed."""
+    return cast("T", _recently_unpacked(packed, cast("type", shape)))

@@ -61,6 +61,9 @@ class Outlet:
         self.known |= dict.fromkeys(remade, 0)
         return remade
 
+    def behind(self, ends: Offsets) -> bool:
+        return any(ends[place] > self.known[name] for name, place in self._places.items())
+
     async def unaccounted(self, ends: Offsets) -> list[Found]:
         """The last record of each id among those that the ledgers may not know of."""
         found: dict[bytes, Found] = {}

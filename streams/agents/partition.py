@@ -12,11 +12,12 @@ from faust.types import TableT
 from streams.agents import formats, metrics
 from streams.agents.changelog import Changelog, RivalError
 from streams.agents.checkpoint import Checkpoints, IncompleteError
-from streams.agents.horizon import Horizon, Mark
+from streams.agents.horizon import Horizon
 from streams.agents.outlet import Outlet
-from streams.agents.tenant import Tenant
+from streams.agents.tenants import Tenants
 from streams.broker import following, topics
 from streams.broker.client import Broker, BrokerError
+from streams.broker.following import Offsets
 from streams.logs import log
 from streams.packing import PIECE_BYTES
 from streams.settings import Settings
@@ -53,11 +54,15 @@ class Partition:
         self._services = services
         self._changelog = Changelog(services.broker, services.table, number)
         self._inbox: deque[tuple[int, bytes]] = deque()
-        self._tenants: dict[str, Tenant] = {}
-        self._stopping = False
-        self._restored_offset = 0
+        self._tenants = self._no_tenants({})
+        self._stop = asyncio.Event()
         self._checkpointed = 0.0
         self._bytes_until_checkpoint = 0
+
+    def _no_tenants(self, published: dict[str, int]) -> Tenants:
+        services = self._services
+        outlet = Outlet(services.broker, services.producer, services.counts, self.place.partition, published)
+        return Tenants(services.settings, outlet)
 
     def deliver(self, offset: int, value: bytes) -> None:
         """Never waits, so that a busy partition holds up no other. What overflows is fetched again later."""
@@ -66,11 +71,11 @@ class Partition:
 
     def stop(self) -> None:
         """Makes `run` checkpoint and return."""
-        self._stopping = True
+        self._stop.set()
 
     async def run(self, restored_to: int) -> None:
         try:
-            while not self._stopping:
+            while not self._stop.is_set():
                 try:
                     await self._serve(await self._restore(restored_to))
                 except RivalError:
@@ -81,8 +86,7 @@ class Partition:
                     await asyncio.sleep(_RIVAL_SECONDS)
         finally:
             self._changelog.release()
-            for cluster in self._tenants:
-                metrics.DATA_AGE.remove(cluster)
+            self._tenants.release()
 
     async def _restore(self, restored_to: int) -> Checkpoints:
         # Faust's recovery can skip records, and a rival can delete some meanwhile. A reading from the start cures both.
@@ -92,60 +96,52 @@ class Partition:
                 continue
             with contextlib.suppress(IncompleteError):
                 checkpoints = Checkpoints(self._changelog)
-                self._tenants = await asyncio.to_thread(self._load, checkpoints)
-                self.offset = self._restored_offset = checkpoints.manifest.offset
+                tenants = self._no_tenants(checkpoints.manifest.published)
+                await asyncio.to_thread(tenants.load, checkpoints)
+                self._tenants, self.offset = tenants, checkpoints.manifest.offset
                 return checkpoints
         raise BrokerError(
             f"records are missing from topic {self._changelog.place.topic}; it must only ever be compacted"
         )
 
-    def _load(self, checkpoints: Checkpoints) -> dict[str, Tenant]:
-        tenants = {cluster: Tenant(cluster, self._services.settings) for cluster in checkpoints.manifest.clusters}
-        for cluster, tenant in tenants.items():
-            for name, part in checkpoints.parts(cluster):
-                tenant.load(name, part)
-        return tenants
-
     async def _serve(self, checkpoints: Checkpoints) -> None:
-        services, done, known = self._services, time.monotonic(), checkpoints.manifest.published
-        outlet = Outlet(services.broker, services.producer, services.counts, self.place.partition, known)
-        self._checkpointed, checked = done, False
-        while not self._stopping:
+        done = self._checkpointed = time.monotonic()
+        restored_offset, checked = self.offset, False
+        while not self._stop.is_set():
             await self._read_inbox()
-            if (mark := services.horizon.mark) and mark.noted > done:
+            await self._tenants.end_sweeps(wait=False)
+            if (mark := self._services.horizon.mark) and mark.noted > done:
                 if mark.ends[self._changelog.place] > self._changelog.end:
                     raise RivalError
                 if not checked:
                     checked = True
-                    self._rewind_if_remade(mark, outlet)
+                    self._rewind_if_remade(mark.ends, restored_offset)
                 await self._reach(mark.ends[self.place])
                 if self.offset >= mark.ends[self.place]:
-                    await self._publish(mark, outlet)
+                    await self._tenants.take_turns(mark, self._stop)
                     self.caught_up, done = True, mark.noted
             if self._checkpoint_due():
-                await self._checkpoint(checkpoints, outlet)
+                await self._checkpoint(checkpoints)
             await asyncio.sleep(_TICK_SECONDS)
-        await self._checkpoint(checkpoints, outlet)
+        await self._checkpoint(checkpoints)
 
-    def _rewind_if_remade(self, mark: Mark, outlet: Outlet) -> None:
+    def _rewind_if_remade(self, ends: Offsets, restored_offset: int) -> None:
         """A topic that ends before the manifest's offset was deleted and made again. Reading twice is harmless."""
-        if mark.ends[self.place] < self._restored_offset:
+        if ends[self.place] < restored_offset:
             log.warning("a topic was made again, and is read from its start", topic=self.place.topic)
             self.offset = 0
-        for topic in outlet.rewind(mark.ends):
-            log.warning("a topic was made again, and its advice is published anew", topic=topic)
-            for tenant in self._tenants.values():
-                tenant.forget_published(topic)
+        self._tenants.rewind(ends)
 
     def _checkpoint_due(self) -> bool:
         """Batches are a record too, so large state waits until reading them again would cost as much as saving it."""
         periods = (time.monotonic() - self._checkpointed) / self._services.settings.worker.checkpoint_seconds
-        return periods >= (1 if self._bytes_until_checkpoint <= 0 else _LONGEST_CHECKPOINT_PERIODS)
+        convenient = self._bytes_until_checkpoint <= 0 and not self._tenants.sweeping
+        return periods >= (1 if convenient else _LONGEST_CHECKPOINT_PERIODS)
 
     @property
     def _interrupted(self) -> bool:
         """A long catch-up stops for checkpoints, or a worker that keeps being killed would never get through it."""
-        return self._stopping or self._checkpoint_due()
+        return self._stop.is_set() or self._checkpoint_due()
 
     async def _read_inbox(self) -> None:
         for _ in range(len(self._inbox)):
@@ -164,7 +160,7 @@ class Partition:
         await self._fetch(end)
 
     async def _fetch(self, end: int) -> None:
-        if self.offset >= end or self._stopping:
+        if self.offset >= end or self._stop.is_set():
             return
         records = following.read(self._services.broker, {self.place: self.offset}, {self.place: end})
         async with contextlib.aclosing(records):
@@ -183,44 +179,14 @@ class Partition:
 
     async def _add(self, offset: int, value: bytes) -> None:
         formats.check_version(value, self.place.topic)
-        parcel, settings = formats.parcel(value), self._services.settings
-        cluster = parcel.batch.cluster
-        if cluster not in self._tenants and len(self._tenants) < settings.worker.max_clusters:
-            self._tenants[cluster] = Tenant(cluster, settings)
-        if cluster in self._tenants:
-            await asyncio.to_thread(self._tenants[cluster].add, parcel)
-        else:
-            log.warning("input refused", cluster=cluster, reason="the partition already has `worker.max_clusters`")
-            metrics.EVENTS.labels("batch", "over_limit").inc()
+        await self._tenants.add(formats.parcel(value))
         self.offset = offset + 1
         self._bytes_until_checkpoint -= len(value)
 
-    async def _publish(self, mark: Mark, outlet: Outlet) -> None:
-        for found in await outlet.unaccounted(mark.ends):
-            if tenant := self._tenants.get(found.cluster):
-                tenant.observe(found.section, found.id, found.value)
-        for cluster, tenant in self._tenants.items():
-            if tenant.abandoned:
-                await outlet.publish(cluster, tenant.farewell())
-            elif not self._stopping:
-                # In a thread, so that heartbeats and the other partitions go on.
-                news = await asyncio.to_thread(tenant.sweep, mark.noted) if tenant.due(mark.noted) else []
-                await outlet.publish(cluster, news + tenant.watch())
-
-    async def _checkpoint(self, checkpoints: Checkpoints, outlet: Outlet) -> None:
-        """Every output is delivered by now, since only this task publishes and it waits for each delivery."""
-        gone = [
-            name for name, tenant in self._tenants.items() if tenant.abandoned and not tenant.engine.ledger.sections
-        ]
-        for cluster in gone:
-            del self._tenants[cluster]
-            metrics.DATA_AGE.remove(cluster)
-        unsaved = {cluster: tenant for cluster, tenant in self._tenants.items() if tenant.unsaved}
-        if unsaved or gone:
-            with metrics.CHECKPOINT.time():
-                changes = await asyncio.to_thread(
-                    lambda: {cluster: tenant.save() for cluster, tenant in unsaved.items()}
-                )
-                written = await checkpoints.save({**changes, **dict.fromkeys(gone)}, self.offset, dict(outlet.known))
+    async def _checkpoint(self, checkpoints: Checkpoints) -> None:
+        began = time.monotonic()
+        if changes := await self._tenants.changes():
+            written = await checkpoints.save(changes, self.offset, dict(self._tenants.outlet.known))
             self._bytes_until_checkpoint = written - PIECE_BYTES
+            metrics.CHECKPOINT.observe(time.monotonic() - began)
         self._checkpointed = time.monotonic()

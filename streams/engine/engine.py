@@ -28,7 +28,7 @@ class Engine:
         self.pods_refused = False
         """Whether the scheduler has refused a pod since the last plan, which should then not wait for a sweep."""
         self.ledger = Ledger()
-        self.history = History(settings.history)
+        self.history = History(settings.history, by_minute=settings.replicas.strategy == "crane")
         self._settings, self._placements = settings, placements
         self._inventory = Inventory()
         self._indexer = Indexer(self._inventory, settings.history.group_label)

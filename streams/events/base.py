@@ -13,6 +13,10 @@ class Part(BaseModel):
         frozen=True, use_attribute_docstrings=True, json_schema_serialization_defaults_required=True
     )
 
+    def model_post_init(self, _context: Any, /) -> None:
+        """Nothing asks which fields were given, and the record of that is half of a standing message's memory."""
+        self.__pydantic_fields_set__.clear()
+
 
 class WorkloadRef(Part):
     namespace: str

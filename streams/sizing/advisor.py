@@ -31,7 +31,7 @@ from streams.windows.samples import Floats
 _MOST_ANSWERS, _MOST_FITS = 800, 250
 # With more containers or pods than this, sweeps and reviews are spaced in event time while input flows.
 _LARGE = 20_000
-_LARGE_SWEEP_SECONDS, _LARGE_REVIEW_SECONDS = 15, 5 * MINUTE
+_LARGE_SWEEP_SECONDS, _LARGE_REVIEW_SECONDS = 5, 5 * MINUTE
 
 
 class Sizing:

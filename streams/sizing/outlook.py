@@ -77,7 +77,7 @@ class Outlook:
         if (old := self._demands.pop(line, None)) or demand:
             self.groups.set(line, demand.series if demand else ())
         if demand:
-            self._demands[line], self._table = demand, grown(self._table, line + 1, np.zeros((), _LINE))
+            self._demands[line], self._table = demand, grown(self._table, line + 1)
         if demand and demand != old:
             row, headroom = self._table[line], demand.headroom
             row["quantile"], row["week_price"], row["lead"] = (

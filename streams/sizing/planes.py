@@ -1,5 +1,7 @@
 """Grids of series by time that move with the history's window, and sums over groups of their series."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
@@ -21,9 +23,15 @@ class Plane:
     def hold(self, series_count: int, first_hour: int, last_hour: int) -> None:
         """Makes room for these series and hours. What it has of earlier hours may go."""
         old, start, end = self._grid, first_hour * self._per_hour, (last_hour + 1) * self._per_hour
-        if series_count > len(old) or start < self._origin or end > self._origin + old.shape[1]:
-            width, shift = end - start + min(_SPARE_HOURS * self._per_hour, end - start), start - self._origin
-            self._grid, self._origin = np.full((series_count, width), self._blank, old.dtype), start
+        if series_count <= len(old) and start >= self._origin and end <= self._origin + old.shape[1]:
+            return
+        width, shift = end - start + min(_SPARE_HOURS * self._per_hour, end - start), start - self._origin
+        self._origin = start
+        if old.shape == (series_count, width) and 0 < shift < width:  # in place, since a copy can take 300 MiB
+            old.reshape(-1)[:-shift] = old.reshape(-1)[shift:]
+            old[:, -shift:] = self._blank
+        else:
+            self._grid = np.full((series_count, width), self._blank, old.dtype)
             kept, at = old[:, max(shift, 0) : max(shift + width, 0)], max(-shift, 0)
             self._grid[: len(kept), at : at + kept.shape[1]] = kept
 
@@ -35,7 +43,7 @@ class Plane:
     def pick(self, series: Indices, columns: Indices) -> Grid:
         return np.asarray(np.multiply(self._grid[series, columns - self._origin], self._unit, dtype=np.float32))
 
-    def write(self, hour: int, series: Indices | slice, values: Grid) -> Mask:
+    def write(self, hour: int, series: Indices | slice, values: NDArray[Any]) -> Mask:
         """Replaces an hour, which becomes blank for other series. Says which cells changed."""
         column = hour * self._per_hour - self._origin
         old = self._grid[:, column : column + self._per_hour]

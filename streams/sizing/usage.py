@@ -11,9 +11,10 @@ from streams.units import DAY, HOUR, MINUTE
 from streams.windows.history import History
 from streams.windows.hour import Hour
 from streams.windows.samples import Floats, Indices
-from streams.windows.sums import Grid, Mask, SeriesMinutes
+from streams.windows.series import SLOT_MINUTES, SeriesSlots
+from streams.windows.sums import Grid, Mask
 
-SLOT_SECONDS = 5 * MINUTE
+SLOT_SECONDS = SLOT_MINUTES * MINUTE
 SLOTS_PER_HOUR = HOUR // SLOT_SECONDS
 SLOTS_PER_DAY = DAY // SLOT_SECONDS
 UNREVISED = np.iinfo(np.intp).max
@@ -25,7 +26,6 @@ FIT_SLOTS = 14 * SLOTS_PER_DAY
 # In these units half precision is exact to 2 cores, within 0.05% beyond, and reaches 67,000 cores.
 _CPU_UNIT = 1024
 _MOST_MILLICORES = np.float32(65_000 * _CPU_UNIT)
-_MINUTES = np.arange(1, 6, dtype=np.uint8)[:, None, None]
 
 
 class Usage:
@@ -111,24 +111,17 @@ class Usage:
                 plane.hold(self.series_count, hour - 1 if recent else first_hour, hour)
 
     def _copy(self, hour: Hour, history: History) -> None:
-        minutes, number = hour.minutes, hour.number
-        cpu, pods = _without_handovers(minutes)
-        cpu, read = _by_minute(cpu), _by_minute(minutes.readings) > 0
-        last_minute = (read * _MINUTES).max(axis=0)
-        # A reading that only stands over from the slot before counts where the slot has none of its own.
-        cpu[~read & (last_minute > 0)] = np.nan
-        changed = self.cpu.write(number, minutes.series, np.minimum(np.fmax.reduce(cpu), _MOST_MILLICORES))
-        changed |= self.pods.write(number, minutes.series, _by_minute(pods).max(axis=0))
+        slots, number = hour.slots, hour.number
+        changed = self.cpu.write(number, slots.series, np.minimum(slots.cpu_millicores, _MOST_MILLICORES))
+        changed |= self.pods.write(number, slots.series, slots.pods)
         first = np.where(changed.any(axis=1), changed.argmax(axis=1) + number * SLOTS_PER_HOUR, UNREVISED)
         np.minimum(self.revised[:-1], first, out=self.revised[:-1])
         if number >= self.hour - 1:
-            self.recent_memory.write(
-                number, minutes.series, np.fmax.reduce(_by_minute(minutes.memory_bytes), initial=0)
-            )
-            self.recent_minute.write(number, minutes.series, last_minute)
+            self.recent_memory.write(number, slots.series, slots.memory_bytes)
+            self.recent_minute.write(number, slots.series, slots.last_minute)
         self._copied[number] = hour.revision
         if number < self.hour:
-            self._sum(hour, minutes, history)
+            self._sum(hour, slots, history)
         else:
             if self._unsummed != number:  # the hour before has just closed
                 self.sum_hours(history)
@@ -138,10 +131,10 @@ class Usage:
         """Brings the newest hour's figures up to date, which is too slow for every sweep."""
         if self._unsummed in self._copied:
             hour = history.hours[self._unsummed]
-            self._sum(hour, hour.minutes, history)
+            self._sum(hour, hour.slots, history)
         self._unsummed = None
 
-    def _sum(self, hour: Hour, minutes: SeriesMinutes, history: History) -> None:
+    def _sum(self, hour: Hour, slots: SeriesSlots, history: History) -> None:
         table, size = hour.containers, self.series_count + 1  # the spare takes the rows with no owner
         series = history.containers.attribution.series[table["row"]] % size
         peak, startup, busiest, peak_minute = np.zeros((4, size))
@@ -154,12 +147,11 @@ class Usage:
         means = np.rint(table["cpu_sum"][steady].astype(np.float64) / 60)
         np.maximum.at(busiest, series[steady], means)
         average = np.bincount(series[steady], means, size) / np.maximum(np.bincount(series[steady], None, size), 1)
-        with_memory = minutes.memory_bytes > 0
         written: tuple[tuple[Plane, Indices | slice, NDArray[Any]], ...] = (
-            (self.samples, minutes.series, minutes.readings.sum(axis=1)),
-            (self.memory_total, minutes.series, np.fmax.reduce(minutes.memory_bytes, axis=1, initial=0)),
-            (self.first_cpu_minute, minutes.series, (minutes.readings > 0).argmax(axis=1)),
-            (self.first_memory_minute, minutes.series, with_memory.argmax(axis=1)),
+            (self.samples, slots.series, slots.readings),
+            (self.memory_total, slots.series, slots.memory_bytes.max(axis=1)),
+            (self.first_cpu_minute, slots.series, slots.first_cpu_minute),
+            (self.first_memory_minute, slots.series, slots.first_memory_minute),
             (self.memory_peak, slice(None), peak[:-1]),
             (self.peak_minute, slice(None), (peak_minute * (peak > 0))[:-1]),
             (self.startup_peak, slice(None), startup[:-1]),
@@ -169,18 +161,3 @@ class Usage:
         for plane, lines, values in written:
             self.touched[:-1] |= plane.write(hour.number, lines, values)[:, 0]
         self._unsummed = None if self._unsummed == hour.number else self._unsummed
-
-
-def _without_handovers(minutes: SeriesMinutes) -> tuple[Grid, NDArray[np.uint16]]:
-    """CPU and pods by minute. A replaced pod's last reading stands a minute into its successor's, which is no peak."""
-    cpu, pods = minutes.cpu_millicores.copy(), minutes.pods.copy()
-    lines, at = np.nonzero((pods[:, :-1] > pods[:, 1:]) & (pods[:, 1:] > 0))
-    rose = (at == 0) | (pods[lines, at] > pods[lines, at - 1])
-    lines, at = lines[rose], at[rose]
-    cpu[lines, at], pods[lines, at] = np.minimum(cpu[lines, at], cpu[lines, at + 1]), pods[lines, at + 1]
-    return cpu, pods
-
-
-def _by_minute(grid: NDArray[Any]) -> NDArray[Any]:
-    """[series, 60] as [5, series, 12], since numpy reduces a leading axis much faster than a short last one."""
-    return grid.reshape(-1, SLOTS_PER_HOUR, 5).transpose(2, 0, 1).copy()

@@ -142,7 +142,7 @@ class Containers:
             self.first, self.last = packing.unpack(part, tuple[Floats, Floats])
         else:
             rows, self._hints, series, self.attribution.series = packing.unpack(part, _Names)
-            self.rows, self.series = Numbering(rows), Numbering(series)
+            self.rows, self.series = Numbering(row and Row(*map(sys.intern, row)) for row in rows), Numbering(series)
             self.attribution.starting_until = np.zeros(len(self.rows.keys))
             self._index_pods()
 

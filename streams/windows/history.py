@@ -30,7 +30,8 @@ EVERYTHING = 0
 
 
 class History:
-    def __init__(self, settings: HistorySettings) -> None:
+    def __init__(self, settings: HistorySettings, by_minute: bool) -> None:
+        """`by_minute` keeps every minute's amounts even in a large cluster."""
         self.containers = Containers(settings.max_containers)
         self.hours: dict[int, Hour] = {}
         """By hours since 1970, least recently written first. One may lie ahead of `newest`."""
@@ -40,7 +41,7 @@ class History:
         """The earliest hour whose sums have changed since the last sweep; infinite if none has."""
         self.forgotten = 0
         """CPU readings that were sealed before their pod had an owner. Whoever reports them resets this."""
-        self._settings = settings
+        self._settings, self._by_minute = settings, by_minute
         self._sealed_cpu = CpuHistograms()
         self._cpu_before: tuple[int, CpuHistograms] | None = None
         self._open_rows = 0
@@ -68,7 +69,7 @@ class History:
             self.newest = max(self.newest, float(time.max()))
             self.containers.note_times(rows, time)
         for number, which in _by_hour(minute):
-            hour = self.hours.pop(number) if number in self.hours else Hour(number, self.containers.attribution)
+            hour = self.hours.pop(number) if number in self.hours else self._blank(number)
             self.hours[number] = hour
             self._open_rows -= len(hour.open.rows) if hour.open else 0
             opened = hour.opened()
@@ -82,6 +83,9 @@ class History:
             self._changed(hour, time[which].min())
         over_limit = int((refused & ~late).sum()) + crowded
         return Counter(used=len(rows) - crowded, too_late=int(late.sum()), over_limit=over_limit)
+
+    def _blank(self, number: int) -> Hour:
+        return Hour(number, self.containers.attribution, self._by_minute)
 
     def _changed(self, hour: Hour, since: float) -> None:
         hour.revise(since)
@@ -111,7 +115,7 @@ class History:
 
     def _shelve(self) -> bool:
         """The hours written least recently, but never the newest. Says whether there was any."""
-        before, recent = self._open_rows, self.newest // HOUR - _ALWAYS_OPEN_HOURS
+        before, recent = self._open_rows, (self.newest + LEAD_MINUTES * MINUTE) // HOUR - _ALWAYS_OPEN_HOURS
         for hour in list(self.hours.values())[:-_ALWAYS_OPEN_HOURS]:
             if hour.open and hour.number <= recent and self._open_rows > self._most_open_rows:
                 self._open_rows -= len(hour.open.rows)
@@ -136,7 +140,7 @@ class History:
 
     def _retire(self, hour: Hour) -> None:
         """Moves an hour's single readings into the lasting histograms."""
-        self._sealed_cpu.add(*hour.cpu_readings())
+        _count(hour, self._sealed_cpu)
         self._open_rows -= len(hour.open.rows) if hour.open else 0
         self._unsaved.add(hour.number)
         self._cpu_saved = False
@@ -164,11 +168,11 @@ class History:
         grid = np.full((len(series), end - start), np.nan, np.float32)
         end = min(end, int(self.newest // MINUTE) + 1)
         for number in range(max(start // 60, self.first_hour), math.ceil(end / 60)):
-            if (hour := self.hours.get(number)) and len(present := hour.minutes.series):
-                lines = np.minimum(np.searchsorted(present, series), len(present) - 1)
-                found = present[lines] == series
+            if (hour := self.hours.get(number)) and len((sums := hour.minutes).series):
+                lines = np.minimum(np.searchsorted(sums.series, series), len(sums.series) - 1)
+                found = sums.series[lines] == series
                 low, high = max(start, number * 60), min(end, number * 60 + 60)
-                values = getattr(hour.minutes, field)[lines[found], low - number * 60 : high - number * 60]
+                values = getattr(sums, field)[lines[found], low - number * 60 : high - number * 60]
                 grid[found, low - start : high - start] = values
         return grid
 
@@ -177,11 +181,11 @@ class History:
         current = int(self.newest // HOUR)
         done, before = self._cpu_before or (0, self._sealed_cpu.copy())
         for number in sorted(number for number in self.hours if done <= number < current) if done < current else ():
-            before.add(*self.hours[number].cpu_readings())
+            _count(self.hours[number], before)
         self._cpu_before = current, before
         whole = before.copy()
         if current in self.hours:
-            whole.add(*self.hours[current].cpu_readings())
+            _count(self.hours[current], whole)
         whole.reserve(len(self.containers.series.keys))
         return whole
 
@@ -189,7 +193,7 @@ class History:
         """The parts that changed since the last call; None for one that is gone."""
         parts: dict[str, Packed | None] = {f"containers/{name}": part for name, part in self.containers.save().items()}
         for number in self._unsaved:
-            hour = self.hours.get(number) or Hour(number, self.containers.attribution)  # an expired one has nothing
+            hour = self.hours.get(number) or self._blank(number)  # an expired one has nothing
             parts[f"hour/{number}"] = packing.pack(hour.open) if hour.open else hour.shelved
             parts[f"sums/{number}"] = hour.sealed
         if not self._cpu_saved:
@@ -200,13 +204,18 @@ class History:
     def load(self, name: str, part: Packed) -> None:
         match name.split("/"):
             case ["hour" | "sums" as kind, number]:
-                hour = self.hours.setdefault(int(number), Hour(int(number), self.containers.attribution))
+                hour = self.hours.setdefault(int(number), self._blank(int(number)))
                 hour.sealed, hour.shelved = (part, hour.shelved) if kind == "sums" else (hour.sealed, part)
             case ["containers", inner]:
                 self.containers.load(inner, part)
                 self.newest = float(self.containers.last.max(initial=0))
             case _:
                 self._sealed_cpu = packing.unpack(part, CpuHistograms)
+
+
+def _count(hour: Hour, histograms: CpuHistograms) -> None:
+    for part in hour.cpu_readings():
+        histograms.add(*part)
 
 
 def _by_hour(minute: Indices) -> Iterator[tuple[int, Indices | slice]]:

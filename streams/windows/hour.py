@@ -6,7 +6,7 @@ one has given them up and holds only their sums, on top of which it can be opene
 
 import functools
 import itertools
-from typing import Any
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -15,19 +15,15 @@ from streams.packing import Packed
 from streams.units import MINUTE
 from streams.windows.readings import Readings
 from streams.windows.samples import Floats, Indices
-from streams.windows.sums import Attribution, Progress, SeriesMinutes, Summer, Sums, Table
+from streams.windows.series import SeriesMinutes, SeriesSlots
+from streams.windows.sums import Attribution, Progress, Summer, Sums, Table
 
 _REVISIONS = itertools.count()
 
 
-@functools.lru_cache(maxsize=2)
-def _unpacked(packed: Packed, shape: type) -> Any:
-    """Shared, so not to be changed."""
-    return packing.unpack(packed, shape)
-
-
 class Hour:
-    def __init__(self, number: int, attribution: Attribution) -> None:
+    def __init__(self, number: int, attribution: Attribution, by_minute: bool) -> None:
+        """Unless `by_minute`, a large hour stores exact amounts only for its slots."""
         self.number = number
         """Hours since 1970."""
         self.revision = next(_REVISIONS)
@@ -35,7 +31,7 @@ class Hour:
         self.open: Readings | None = None
         self.shelved: Packed | None = None
         self.sealed: Packed | None = None
-        self._attribution = attribution
+        self._attribution, self._by_minute = attribution, by_minute
         self._progress: Progress | None = None
         self._first_new: int | None = 0
         """The first minute that has changed since `_progress`."""
@@ -45,7 +41,7 @@ class Hour:
     @property
     def readings(self) -> Readings:
         """To read only."""
-        return self.open or (_unpacked(self.shelved, Readings) if self.shelved else Readings())
+        return self.open or (packing.unpack_shared(self.shelved, Readings) if self.shelved else Readings())
 
     def opened(self) -> Readings:
         if not self.open:
@@ -69,7 +65,7 @@ class Hour:
 
     @functools.cached_property
     def sealed_series(self) -> Indices:
-        return np.array(_unpacked(self.sealed, Sums).minutes.series if self.sealed else (), np.intp)
+        return np.array(packing.unpack_shared(self.sealed, Sums).slots.series if self.sealed else (), np.intp)
 
     @property
     def minutes(self) -> SeriesMinutes:
@@ -80,28 +76,31 @@ class Hour:
         return self._progress.minutes
 
     @property
+    def slots(self) -> SeriesSlots:
+        return self.minutes.slots() if self.open else self._stored_sums().slots
+
+    @property
     def containers(self) -> Table:
         """A `CONTAINER_HOUR` for each container present, owned or not, in no set order."""
         if self.open and self._containers is None:
             self._containers = self._summer().containers()
         return self._stored_sums().containers if self._containers is None else self._containers
 
-    def cpu_readings(self) -> tuple[Indices, Floats, Floats]:
-        """Series, time and cores of each reading that is not sealed, and has an owner."""
+    def cpu_readings(self) -> Iterator[tuple[Indices, Floats, Floats]]:
+        """In parts: series, time and cores of each reading that is not sealed, and has an owner."""
         return self._summer().cpu_readings()
 
     def _summer(self) -> Summer:
-        base = _unpacked(self.sealed, Sums) if self.sealed and (self.open or self.shelved) else None
+        base = packing.unpack_shared(self.sealed, Sums) if self.sealed and (self.open or self.shelved) else None
         return Summer(self.number, self.readings, base, self._attribution)
 
     def _stored_sums(self) -> Sums:
-        sums: Sums = _unpacked(self._packed_sums(), Sums)
-        return sums
+        return packing.unpack_shared(self._packed_sums(), Sums)
 
     def _packed_sums(self) -> Packed:
         if self.sealed and not self.shelved:
             return self.sealed
         if not self._shelved_sums:
             summer = self._summer()
-            self._shelved_sums = packing.pack(Sums(summer.minutes().minutes, summer.containers()))
+            self._shelved_sums = packing.pack(Sums.of(summer.minutes().minutes, summer.containers(), self._by_minute))
         return self._shelved_sums

@@ -47,6 +47,8 @@ def grown(array: A, length: int, fill: object = 0) -> A:
     """The array with room for at least `length` rows. It grows in steps, so that copies stay rare."""
     if len(array) >= length:
         return array
-    larger = np.full_like(array, fill, shape=(max(length, len(array) * 5 // 4), *array.shape[1:]))
+    larger = np.zeros((max(length, len(array) * 5 // 4), *array.shape[1:]), array.dtype)
     larger[: len(array)] = array
+    if fill:  # spare zeros take no memory until they are written
+        larger[len(array) :] = fill
     return cast("A", larger)

@@ -1,5 +1,6 @@
 """Sums one hour's readings by series and minute, and by container."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -7,11 +8,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from streams import packing
 from streams.cluster.snapshot import Span
+from streams.packing import Packed
 from streams.units import HOUR, MINUTE
 from streams.windows import readings
 from streams.windows.readings import LEAD_MINUTES, SLOTS, Readings
 from streams.windows.samples import Floats, Indices
+from streams.windows.series import SeriesMinutes, SeriesSlots
 
 Mask = NDArray[np.bool_]
 Grid = NDArray[np.float32]
@@ -31,6 +35,8 @@ CONTAINER_HOUR = np.dtype(
     ]
 )
 _PRECISE_CONTAINERS = 25_000
+# Bounds the temporary arrays, which for a whole hour of the largest cluster would take 600 MiB.
+_CELLS_AT_ONCE = 200_000
 _BITS = np.uint64(1) << np.arange(60, dtype=np.uint64)
 _POSITIONS = np.arange(1, SLOTS + 1, dtype=np.uint8)
 
@@ -47,34 +53,22 @@ class Attribution:
 
 
 @dataclass(slots=True)
-class SeriesMinutes:
-    """Sums over each series' pods. Grids are [series, 60]."""
-
-    series: Indices
-    """Ascending."""
-    cpu_millicores: Grid
-    """Of the pods past start-up; NaN where there is none."""
-    memory_bytes: Grid
-    """NaN where there is no reading."""
-    pods: NDArray[np.uint16]
-    """How many pods are behind `cpu_millicores`."""
-    readings: NDArray[np.uint16]
-    """How many CPU readings were taken in that very minute, start-up included."""
+class Sums:
+    slots: SeriesSlots
+    containers: Table
+    packed_minutes: Packed
+    """Apart, since they are large and rarely read."""
+    as_shares: bool
 
     @classmethod
-    def empty(cls, series: Indices) -> "SeriesMinutes":
-        amounts, counts = np.full((2, len(series), 60), np.nan, np.float32), np.zeros((2, len(series), 60), np.uint16)
-        return cls(series, *amounts, *counts)
+    def of(cls, minutes: SeriesMinutes, containers: Table, by_minute: bool) -> "Sums":
+        slots, as_shares = minutes.slots(), not by_minute and len(containers) > _PRECISE_CONTAINERS
+        return cls(slots, containers, packing.pack(minutes.as_shares(slots) if as_shares else minutes), as_shares)
 
     @property
-    def grids(self) -> list[NDArray[Any]]:
-        return [self.cpu_millicores, self.memory_bytes, self.pods, self.readings]
-
-
-@dataclass(slots=True)
-class Sums:
-    minutes: SeriesMinutes
-    containers: Table
+    def minutes(self) -> SeriesMinutes:
+        minutes = packing.unpack_shared(self.packed_minutes, SeriesMinutes)
+        return minutes.as_amounts(self.slots) if self.as_shares else minutes
 
 
 class _Scrapes:
@@ -91,14 +85,13 @@ class _Scrapes:
         self.end = min(int((last + self.usual)[gaps >= 0].max(initial=0)) + 1, SLOTS)
         """No reading stands from this slot on."""
 
-    def standing(self, start: int, end: int) -> tuple[Indices, Mask]:
+    def standing(self, lines: slice, start: int, end: int) -> tuple[Indices, Mask]:
         """For each of these slots, the cell of the latest reading, and whether that reading still stands."""
-        lead = int(self.usual.max(initial=1))
-        latest = np.maximum.accumulate(self.read[:, start - lead : end] * _POSITIONS[start - lead : end], axis=1)[
-            :, lead:
-        ]
-        stands = (latest > 0) & (_POSITIONS[start:end] - latest <= self.usual[:, None])
-        return np.maximum(latest, 1) + np.arange(-1, self.read.size - 1, SLOTS)[:, None], stands
+        read, usual = self.read[lines], self.usual[lines]
+        lead = int(usual.max(initial=1))
+        latest = np.maximum.accumulate(read[:, start - lead : end] * _POSITIONS[start - lead : end], axis=1)[:, lead:]
+        stands = (latest > 0) & (_POSITIONS[start:end] - latest <= usual[:, None])
+        return np.maximum(latest, 1) + np.arange(-1, read.size - 1, SLOTS)[:, None], stands
 
 
 class Progress(NamedTuple):
@@ -112,6 +105,8 @@ class Progress(NamedTuple):
 class _Held:
     """[containers, minutes]: readings stretched over the minutes until the next is due."""
 
+    lines: slice
+    """Of the hour's readings."""
     cpu_read: Mask
     cpu_covered: Mask
     starting: Mask
@@ -146,22 +141,21 @@ class Summer:
             usual[: len(before)] == before
         ).all()
         start = first_new if known and same and not self.sealed and not len(self.readings.counters.keys) else 0
-        held = self._held(start)
-        counted, new = held.cpu_covered & ~held.starting, slice(start, start + held.cpu_read.shape[1])
-        series = self.attribution.series[self.readings.rows]
-        grids: list[NDArray[Any]] = [held.cpu_millicores * counted, held.memory_bytes, counted, held.cpu_read]
-        if self.sealed:
-            series = np.append(series, self.sealed.minutes.series)
-            olds = self.sealed.minutes.grids
-            grids = [np.vstack([grid, np.nan_to_num(old)]) for grid, old in zip(grids, olds, strict=True)]
-        order = np.argsort(series, kind="stable")[np.count_nonzero(series < 0) :]
-        starts = np.flatnonzero(np.diff(series[order], prepend=-1))
+        series, base = self.attribution.series[self.readings.rows], self.sealed and self.sealed.minutes
+        present = np.flatnonzero(np.bincount(np.append(series, base.series if base else -1) + 1)[1:])
+        new, sums = slice(start, self._end(start) - LEAD_MINUTES), SeriesMinutes.empty(present)
         # The values are whole, so these sums are exact whatever the order of the rows.
-        cpu, memory, pods, read = (
-            np.add.reduceat(grid[order], starts, dtype=np.float64) if len(starts) < len(order) else grid[order]
-            for grid in grids
-        )
-        sums = SeriesMinutes.empty(series[order[starts]])
+        cpu, memory, pods, read = totals = np.zeros((4, len(present), new.stop - start))
+        if base:
+            totals[:, present.searchsorted(base.series)] = np.nan_to_num(base.grids)
+        for held in self._held(start):
+            counted, own = held.cpu_covered & ~held.starting, series[held.lines]
+            order = np.argsort(own, kind="stable")[np.count_nonzero(own < 0) :]
+            starts = np.flatnonzero(np.diff(own[order], prepend=-1))
+            grids = np.array([held.cpu_millicores * counted, held.memory_bytes, counted, held.cpu_read])[:, order]
+            totals[:, present.searchsorted(own[order[starts]])] += (
+                np.add.reduceat(grids, starts, axis=1, dtype=np.float64) if len(starts) < len(order) else grids
+            )
         if known and start:
             _, lines, old_lines = np.intersect1d(sums.series, known.minutes.series, True, return_indices=True)
             for grid, old in zip(sums.grids, known.minutes.grids, strict=True):
@@ -172,57 +166,66 @@ class Summer:
         return Progress(sums, usual)
 
     def containers(self) -> Table:
-        rows = self.readings.rows
-        held, table = self._held(0), self._sealed_containers()
-        for name in ("cpu_read", "cpu_covered", "memory_covered"):
-            table[name] |= getattr(held, name) @ _BITS[: held.cpu_read.shape[1]]
-        table["cpu_sum"] += held.cpu_millicores.sum(axis=1, dtype=np.float64)
-        table["memory_sum"] += held.memory_bytes.sum(axis=1, dtype=np.float64)
-        table["startup_peak"] = np.maximum(table["startup_peak"], (held.cpu_millicores * held.starting).max(axis=1))
-        memory = self._memory[:, LEAD_MINUTES:]
-        higher = memory.max(axis=1) > table["memory_peak"]
-        table["memory_peak"][higher] = memory[higher].max(axis=1)
-        table["peak_minute"][higher] = memory[higher].argmax(axis=1)
+        rows, table = self.readings.rows, self._sealed_containers.copy()
+        for held in self._held(0):
+            part, memory = table[held.lines], self._memory[held.lines, LEAD_MINUTES:]
+            for name in ("cpu_read", "cpu_covered", "memory_covered"):
+                part[name] |= getattr(held, name) @ _BITS[: held.cpu_read.shape[1]]
+            part["cpu_sum"] += held.cpu_millicores.sum(axis=1, dtype=np.float64)
+            part["memory_sum"] += held.memory_bytes.sum(axis=1, dtype=np.float64)
+            part["startup_peak"] = np.maximum(part["startup_peak"], (held.cpu_millicores * held.starting).max(axis=1))
+            higher = memory.max(axis=1) > part["memory_peak"]
+            part["memory_peak"][higher] = memory[higher].max(axis=1)
+            part["peak_minute"][higher] = memory[higher].argmax(axis=1)
         for name in ("cpu_sum", "memory_sum", "memory_peak"):
             table[name] = self._rounded(table[name])
         if self.sealed:
             return np.append(self.sealed.containers[~np.isin(self.sealed.containers["row"], rows)], table)
         return table
 
-    def cpu_readings(self) -> tuple[Indices, Floats, Floats]:
-        """Series, time and cores of each open reading that has an owner."""
-        rows = self.readings.rows
-        slots = self._cpu[:, LEAD_MINUTES:]
-        series = self.attribution.series[rows]
-        lines, minute = np.nonzero((slots > 0) & (series >= 0)[:, None] & self._unsealed("cpu_read"))
-        found = slots[lines, minute]
-        time = self.number * float(HOUR) + minute * MINUTE + readings.seconds(found)
-        return series[lines], time, readings.millicores(found).astype(np.float64) / 1000
+    def cpu_readings(self) -> Iterator[tuple[Indices, Floats, Floats]]:
+        """In parts: series, time and cores of each open reading that has an owner."""
+        for part in self._parts(60):
+            slots, series = self._cpu[part, LEAD_MINUTES:], self.attribution.series[self.readings.rows[part]]
+            lines, minute = np.nonzero((slots > 0) & (series >= 0)[:, None] & self._unsealed("cpu_read", part))
+            found = slots[lines, minute]
+            time = self.number * float(HOUR) + minute * MINUTE + readings.seconds(found)
+            yield series[lines], time, readings.millicores(found).astype(np.float64) / 1000
 
-    def _held(self, first_minute: int) -> _Held:
-        """From that minute to the last that anything covers."""
-        cpu, memory, start = self._cpu, self._memory, LEAD_MINUTES + first_minute
-        end = SLOTS if self.sealed else max(start + 1, *(scrapes.end for scrapes in self._scrapes))
-        (cpu_cell, cpu_covered), (memory_cell, memory_covered) = (each.standing(start, end) for each in self._scrapes)
-        cpu_read = cpu[:, start:end] > 0
-        if self.sealed:
-            cpu_read &= self._unsealed("cpu_read")
-            cpu_covered &= self._unsealed("cpu_covered")
-            memory_covered &= self._unsealed("memory_covered")
-        slots = cpu.take(cpu_cell)
-        return _Held(
-            cpu_read,
-            cpu_covered,
-            self._starting(cpu_cell, slots),
-            readings.millicores(slots) * cpu_covered,
-            memory_covered,
-            memory.take(memory_cell) * memory_covered,
-        )
+    def _parts(self, minutes: int) -> Iterator[slice]:
+        step = _CELLS_AT_ONCE // minutes
+        return (slice(line, line + step) for line in range(0, len(self.readings.rows), step))
 
-    def _starting(self, cells: Indices, slots: NDArray[np.uint32]) -> Mask:
+    def _end(self, first_minute: int) -> int:
+        """The slot after the last that anything covers."""
+        return SLOTS if self.sealed else max(LEAD_MINUTES + first_minute + 1, *(each.end for each in self._scrapes))
+
+    def _held(self, first_minute: int) -> Iterator[_Held]:
+        start, end = LEAD_MINUTES + first_minute, self._end(first_minute)
+        for lines in self._parts(end - start):
+            cpu, memory = self._cpu[lines], self._memory[lines]
+            (cpu_cell, cpu_covered), (memory_cell, memory_covered) = (
+                each.standing(lines, start, end) for each in self._scrapes
+            )
+            cpu_read = cpu[:, start:end] > 0
+            if self.sealed:
+                cpu_read &= self._unsealed("cpu_read", lines)
+                cpu_covered &= self._unsealed("cpu_covered", lines)
+                memory_covered &= self._unsealed("memory_covered", lines)
+            slots = cpu.take(cpu_cell)
+            yield _Held(
+                lines,
+                cpu_read,
+                cpu_covered,
+                self._starting(self.readings.rows[lines], cpu_cell, slots),
+                readings.millicores(slots) * cpu_covered,
+                memory_covered,
+                memory.take(memory_cell) * memory_covered,
+            )
+
+    def _starting(self, rows: Indices, cells: Indices, slots: NDArray[np.uint32]) -> Mask:
         starting, startups = np.zeros(cells.shape, bool), self.attribution.startups
         origin = self.number * HOUR - LEAD_MINUTES * MINUTE
-        rows = self.readings.rows
         for line in np.flatnonzero(self.attribution.starting_until[rows] > origin).tolist():
             for start, end in startups[rows[line]]:
                 if end > origin and start < origin + SLOTS * MINUTE:
@@ -230,6 +233,7 @@ class Summer:
                     starting[line] |= (start <= time) & (time < end)
         return starting
 
+    @cached_property
     def _sealed_containers(self) -> Table:
         """The sealed sums of the open containers, line for line."""
         table = np.zeros(len(self.readings.rows), CONTAINER_HOUR)
@@ -240,5 +244,5 @@ class Summer:
             table[lines] = old[old_lines]
         return table
 
-    def _unsealed(self, bits: str) -> Mask:
-        return np.asarray(self._sealed_containers()[bits][:, None] & _BITS == 0)
+    def _unsealed(self, bits: str, lines: slice) -> Mask:
+        return np.asarray(self._sealed_containers[bits][lines, None] & _BITS == 0)

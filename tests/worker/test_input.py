@@ -95,3 +95,31 @@ def test_one_clusters_error_stops_no_other(service):
     until(lambda: "advice_failing" in firing(service))
     assert "ZeroDivisionError" in worker.log
     assert worker.log.count("event=started") == 1
+
+
+SLOW = """
+import pathlib, time
+from streams.cli.main import app
+from streams.engine.advisors import Advisors
+advise, gate = Advisors.advise, pathlib.Path({gate!r})
+def slow(self, view):
+    if view.cluster == "default" and not gate.exists():
+        gate.touch()
+        while not gate.read_text():
+            time.sleep(0.05)
+    return advise(self, view)
+Advisors.advise = slow
+app()
+"""
+
+
+def test_a_long_sweep_holds_up_no_neighbour_and_loses_no_input(service, tmp_path):
+    service.settings |= {"kafka": {"partitions": 1}, "worker": {"sweep_seconds": 0.5}}
+    gate, events, neighbour = tmp_path / "gate", small_cluster(days=0.25), small_cluster("neighbour", days=0.25)
+    service.worker([sys.executable, "-c", SLOW.format(gate=str(gate))]).ready()
+    service.produce(events[:-1])
+    until(gate.exists)
+    service.produce([events[-1], *neighbour])
+    service.agrees_with_analyze(neighbour)
+    gate.write_text("open")
+    service.agrees_with_analyze(events + neighbour)
