@@ -28,7 +28,8 @@ class BigCluster:
         self._cores = np.repeat(self._cpu[self._workload] / 1000 * 0.4, 2) * np.tile([1, 0.1], len(self.pods))
 
     def _objects(self, number, replicas, home="", created=None):
-        containers = [container("app", f"{self._cpu[number]}m", "2Gi"), container("sidecar", "50m", "128Mi")]
+        app = container("app", f"{self._cpu[number]}m", "2Gi", limits={"memory": "2Gi"})
+        containers = [app, container("sidecar", "50m", "128Mi")]
         place = {"namespace": f"team-{number % 200}", "created": created or self._start - DAY}
         return deployment(f"service-{number}", replicas, (home,), containers, **place)
 
@@ -62,8 +63,9 @@ class BigCluster:
         return {"type": "ADDED", "time": time, "object": pod(name, "Job/big", None, needs, created=int(time))}
 
     def surge(self, number):
-        """Triples a workload's usage from now on, and returns the end of its ids."""
-        self._cores[np.repeat(np.array(self._workload) == number, 2)] *= 3
+        """Makes a workload use twice its requests from now on, and returns the end of its ids."""
+        number %= len(self.controllers)
+        self._cores[np.repeat(np.array(self._workload) == number, 2)] *= 5
         return f"team-{number % 200}/Deployment/service-{number}"
 
     def scrape(self, time, part=0, parts=1):

@@ -2,7 +2,8 @@
 
 Fifteen days of it are billions of samples, so the worker starts from a checkpoint in which one real hour of usage
 stands for each hour of the history. Its bill starts with the run. Then it gets a sample of every container each 15 s
-and 20 pod changes a second, with a pending pod and a surge now and then, and at the end it is killed.
+and 20 pod changes a second. Every 7 s a pod turns pending, a workload surges, and a small cluster in the same partition
+scales a Deployment. At the end the worker is killed.
 """
 
 import math
@@ -10,6 +11,7 @@ import sys
 import tempfile
 import threading
 import time
+from collections import defaultdict, deque
 from pathlib import Path
 
 import confluent_kafka
@@ -27,12 +29,12 @@ from streams.decoding.batch import Origin
 from streams.decoding.decoder import Decoder
 from streams.engine.engine import Engine
 from streams.settings import Settings
-from tests.builders import GIB, HOUR, MIB, deleted
+from tests.builders import GIB, HOUR, MIB, deployment
 from tests.harness import kubetide
-from tests.kafka import Kafka, until
+from tests.kafka import Kafka
 from tests.service import Service
 
-SCRAPE_SECONDS, PROBE_SECONDS = 15, 20
+SCRAPE_SECONDS, PROBE_SECONDS, WARM_UP_SECONDS = 15, 7, 60
 
 
 def stored_parts(cluster, now):
@@ -48,11 +50,14 @@ def stored_parts(cluster, now):
     for moment in range((hour - 1) * HOUR, int(now), 60):
         add(cluster.scrape(moment))
     engine.view()
-    engine.history.hours[hour - 1].shelve()
-    engine.history.hours[hour - 1].seal()
-    engine.since = now
+    model, engine.since = engine.history.hours[hour - 1], now
     parts = engine.save() | {"contact": packing.pack(Contact(now))}
-    parts |= {f"usage/sums/{old}": parts[f"usage/sums/{hour - 1}"] for old in range(engine.history.first_hour, hour)}
+    parts["usage/histograms"] = packing.pack(engine.history.cpu_histograms())
+    model.shelve()
+    shelved = range(hour - 1 - Settings().history.exact_mib * MIB // sum(map(len, model.shelved)), hour - 1)
+    parts |= {f"usage/hour/{old}": model.shelved for old in shelved[-(hour - 1 - engine.history.first_hour) :]}
+    model.seal()
+    parts |= {f"usage/sums/{old}": model.sealed for old in range(engine.history.first_hour, shelved.start)}
     return {name: packed for name, packed in parts.items() if packed}
 
 
@@ -70,12 +75,10 @@ def store(service, parts):
 
 
 def _size(message):
-    """The live count, or the pending pods that a scale-up knows of."""
-    return (
-        message["live_target"] or 0
-        if message["type"] == "replicas"
-        else message["pods_placed"] + len(message["unschedulable"])
-    )
+    """The number that a probe raises."""
+    if message["type"] == "scale_up":
+        return message["pods_placed"] + len(message["unschedulable"])
+    return message["current"] if message["cluster"] == "neighbour" else message["live_target"] or 0
 
 
 class Watcher(threading.Thread):
@@ -83,7 +86,7 @@ class Watcher(threading.Thread):
 
     def __init__(self, service):
         super().__init__(daemon=True)
-        self.latest, self.awaited, self.seconds, self.heard = {}, {}, {"scale_up": [], "replicas": []}, 0
+        self.latest, self.awaited, self.seconds = {}, defaultdict(deque), defaultdict(list)
         self._consumer = confluent_kafka.Consumer(
             {"bootstrap.servers": service.address, "group.id": "bench", "log_level": 0}
         )
@@ -91,40 +94,39 @@ class Watcher(threading.Thread):
             [confluent_kafka.TopicPartition(f"{service.prefix}.{name}", 0, 0) for name in ("scale-ups", "replicas")]
         )
 
-    def expect_rise(self, key):
-        self.awaited[key] = time.monotonic(), self.latest[key]
+    def expect(self, probe, key, least=None):
+        """By default, any rise."""
+        self.seconds[probe].append(math.inf)
+        least = least or self.latest[key] + 1
+        self.awaited[key].append((least, time.monotonic(), self.seconds[probe], len(self.seconds[probe]) - 1))
 
     def run(self):
         while True:
             for record in filter(lambda record: record.value(), self._consumer.consume(1000, 0.05)):
-                message, key = orjson.loads(record.value()), record.key().decode()
-                self.latest[key], self.heard = (
-                    _size(message),
-                    time.monotonic(),
-                )
-                if key in self.awaited and self.latest[key] > self.awaited[key][1]:
-                    self.seconds[message["type"]].append(time.monotonic() - self.awaited.pop(key)[0])
+                key = record.key().decode()
+                self.latest[key], awaited = _size(orjson.loads(record.value())), self.awaited[key]
+                while awaited and self.latest[key] >= awaited[0][0]:
+                    _, since, seconds, place = awaited.popleft()
+                    seconds[place] = time.monotonic() - since
 
 
-def feed(service, cluster, watcher, share, seconds, probing=True):
+def feed(service, cluster, share, seconds):
     """Yields after each second's input."""
-    began, waiting = math.floor(time.time()), []
+    began = math.floor(time.time())
     for moment in range(began, began + seconds):
         time.sleep(max(moment - time.time(), 0))
-        events = [
-            *cluster.scrape(moment, moment % SCRAPE_SECONDS, SCRAPE_SECONDS),
-            *cluster.churn(moment, max(int(20 * share), 2)),
-        ]
-        if probing and moment % PROBE_SECONDS == 0 and moment < began + seconds - 60:
-            watcher.expect_rise(f"replicas/default/{cluster.surge(moment // PROBE_SECONDS % len(cluster.controllers))}")
-            if "scale_up/default" not in watcher.awaited:
-                watcher.expect_rise("scale_up/default")
-                waiting.append(cluster.pending(moment))
-                events.append(waiting[-1])
-        elif waiting and moment % PROBE_SECONDS == PROBE_SECONDS // 2 and "scale_up/default" not in watcher.awaited:
-            events += deleted(moment, waiting.pop()["object"])
-        service.produce(events)
+        samples = cluster.scrape(moment, moment % SCRAPE_SECONDS, SCRAPE_SECONDS)
+        service.produce([*samples, *cluster.churn(moment, max(int(20 * share), 2))])
         yield moment - began
+
+
+def probe(service, cluster, watcher, number):
+    """The surge's clock starts with the usage, so it includes the wait for the next scrape."""
+    now, scaled = time.time(), deployment("cart", number)[0]
+    watcher.expect("surge to live_target (target 30 s)", f"replicas/default/{cluster.surge(number * 83)}")
+    watcher.expect("pending pod to scale-up (target 5 s)", "scale_up/default", number)
+    watcher.expect("a neighbour's change to its advice", "replicas/neighbour/shop/Deployment/cart", number)
+    service.produce([cluster.pending(now), scaled | {"cluster": "neighbour", "time": now}])
 
 
 def log_bytes(kafka, service, *names):
@@ -138,19 +140,17 @@ def soak(kafka, service, cluster, watcher, share, minutes):
     process, memory, lag = psutil.Process(worker.process.pid), [], []
     sizes = np.array([log_bytes(kafka, service, topics.STATE), log_bytes(kafka, service, *topics.INPUTS)])
     cpu = sum(process.cpu_times()[:2])
-    for second in feed(service, cluster, watcher, share, minutes * 60):
-        if second % 10 == 0:
-            memory.append(process.memory_info().rss / GIB)
-            lag.append(worker.metric('kubetide_data_age_seconds{cluster="default"}'))
+    for second in feed(service, cluster, share, minutes * 60):
+        memory.append(process.memory_info().rss / GIB)
+        if second % PROBE_SECONDS == 0 and second < minutes * 60 - 45:
+            probe(service, cluster, watcher, second // PROBE_SECONDS + 1)
+            lag.append(worker.metric('kubetide_lag_records{stage="engine"}'))
     print(f"CPU: {(sum(process.cpu_times()[:2]) - cpu) / minutes / 60:.2f} cores (target 0.5)")
-    for name, values, form in (("memory, GiB (target 4)", memory, ".2f"), ("age of the data, s", lag, ".0f")):
+    for name, values, form in (("memory, GiB (target 4)", memory, ".2f"), ("lag, records", lag, ".0f")):
         print(f"{name}, highest in each quarter:", *(format(part.max(), form) for part in np.array_split(values, 4)))
-    for kind, name in (
-        ("scale_up", "pending pod to scale-up (target 5 s)"),
-        ("replicas", "surge to live_target (target 30 s)"),
-    ):
-        seconds = watcher.seconds[kind] + [math.inf for key in watcher.awaited if key.startswith(kind)]
-        print(f"{name}: median {np.median(seconds):.1f} s, worst {max(seconds):.1f} s, of {len(seconds)}")
+    for name, seconds in watcher.seconds.items():
+        median, high = np.percentile(seconds, [50, 99], method="inverted_cdf")
+        print(f"{name}: median {median:.1f} s, 99th percentile {high:.1f}, worst {max(seconds):.1f}, of {len(seconds)}")
     state, inputs = (
         np.array([log_bytes(kafka, service, topics.STATE), log_bytes(kafka, service, *topics.INPUTS)]) - sizes
     ) / MIB
@@ -174,17 +174,15 @@ def main(share=1.0, minutes=20):
             )
             service.worker()
             (watcher := Watcher(service)).start()
-            for _ in feed(service, cluster, watcher, share, 1200, probing=False):
-                if len(watcher.latest) > len(cluster.controllers) and service.workers[-1].get("/readyz"):
-                    break
+            service.produce([deployment("cart", 0)[0] | {"cluster": "neighbour"}])
+            any(len(watcher.latest) > len(cluster.controllers) + 1 for _ in feed(service, cluster, share, 600))
+            list(feed(service, cluster, share, WARM_UP_SECONDS))
             soak(kafka, service, cluster, watcher, share, minutes)
             service.workers[-1].kill()
-            killed = time.monotonic()
+            watcher.expect("resume", key := f"replicas/default/{cluster.surge(0)}")
             service.worker()
-            watcher.expect_rise(key := f"replicas/default/{cluster.surge(len(cluster.controllers) - 1)}")
-            any(key not in watcher.awaited for _ in feed(service, cluster, watcher, share, 900, probing=False))
-            until(lambda: key not in watcher.awaited, 1, "advice to resume")
-            print(f"advice resumes {time.monotonic() - killed:.0f} s after kill -9 (target 90)")
+            any(not watcher.awaited[key] for _ in feed(service, cluster, share, 600))
+            print(f"advice resumes {watcher.seconds['resume'][0]:.0f} s after kill -9 (target 90)")
 
 
 if __name__ == "__main__":

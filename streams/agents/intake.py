@@ -49,11 +49,14 @@ def input_topics(broker: Broker) -> dict[str, str]:
 
 
 async def committed_offsets(admin: AIOKafkaAdminClient, broker: Broker, partitions: list[TopicPartition]) -> Offsets:
-    """How far the intakes have forwarded. A coordinator that is still starting knows of no partition."""
-    with contextlib.suppress(errors.GroupCoordinatorNotAvailableError):
+    """How far the intakes have forwarded; nothing while the coordinator starts or moves. aiokafka does not retry."""
+    try:
         found = await admin.list_consumer_group_offsets(group(broker), partitions=partitions)
-        return {partition: position.offset for partition, position in found.items() if position.offset >= 0}
-    return {}
+    except errors.KafkaError as error:
+        if error.retriable:
+            return {}
+        raise
+    return {partition: position.offset for partition, position in found.items() if position.offset >= 0}
 
 
 @functools.lru_cache(maxsize=4096)

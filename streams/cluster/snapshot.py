@@ -135,11 +135,6 @@ class Snapshot:
         """Those that exist and have not finished, by name."""
         return [life.object for life in self.lives(Pod) if life.end == math.inf and not life.object.finished]
 
-    @cached_property
-    def pod_owners(self) -> list[WorkloadKey]:
-        """The owner of each of `lives(Pod)`."""
-        return cast("list[WorkloadKey]", [life.owner for life in self.lives(Pod)])
-
     def owner(self, pod: Pod) -> WorkloadKey:
         """The workload that a pod's history belongs to."""
         metadata, direct = pod.metadata, pod.metadata.controller

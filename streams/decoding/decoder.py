@@ -145,14 +145,14 @@ class Decoder:
         columns, faults = self._samples.finish()
         clusters = sorted(columns.keys() | self._sightings.keys())
         batches = [Batch(cluster, columns.get(cluster), self._sightings[cluster]) for cluster in clusters]
-        return Decoded(batches, _one_for_each_origin(self._faults + faults), self._samples.skipped)
+        return Decoded(batches, one_for_each_origin(self._faults + faults), self._samples.skipped)
 
 
 def _is_flat(batch: Any) -> bool:
     return type(batch) is list and not any(type(part) is dict and "metrics" in part for part in batch)
 
 
-def _one_for_each_origin(faults: list[Fault]) -> list[Fault]:
+def one_for_each_origin(faults: list[Fault]) -> list[Fault]:
     first: dict[Origin, Fault] = {}
     lost: Counter[Origin] = Counter()
     for fault in faults:

@@ -27,13 +27,13 @@ class Advisors:
         """An advisor leaves out a section that has not changed."""
 
     def plan(self, view: View) -> Sections:
-        return self._remembered(self._placement.advise(view))
+        return self._remembered(self._placement.advise(view, hurried=True))
 
     def _remembered(self, sections: Sections) -> Sections:
         self._standing |= sections
         return sections
 
     def advise(self, view: View) -> Sections:
-        sections = self._remembered(self._sizing.advise(view)) | self.plan(view) | self._costs.advise(view)
+        sections = self._remembered(self._sizing.advise(view) | self._placement.advise(view)) | self._costs.advise(view)
         sections |= self._savings.advise(view, self._standing)
         return sections | self._alerts.advise(view, self._standing | sections)

@@ -11,7 +11,7 @@ import numpy as np
 from streams.cluster.inventory import Sighting
 from streams.decoding.batch import Batch, Fault, Origin
 from streams.decoding.checker import Names
-from streams.decoding.decoder import Decoder
+from streams.decoding.decoder import Decoder, one_for_each_origin
 from streams.decoding.objects import UNTIMED
 from streams.engine.engine import Engine
 from streams.engine.ledger import Publication
@@ -39,6 +39,7 @@ class Recording:
                 self._keep(decoder)
                 decoder = Decoder(names)
         self._keep(decoder)
+        self.faults = one_for_each_origin(self.faults)
         times = [part.time.min() for parts in self._samples.values() for part in parts]
         times += [seen.time for sightings in self._sightings.values() for seen in sightings]
         self.earliest = float(min(times, default=UNTIMED))
@@ -54,18 +55,26 @@ class Recording:
             self._sightings[batch.cluster] += batch.sightings
 
     def _sorted(self, cluster: str, history_seconds: float) -> Batch:
-        parts, sightings = self._samples.pop(cluster), self._sightings.pop(cluster)
+        samples, sightings = _in_order(self._samples.pop(cluster)), self._sightings.pop(cluster)
         for seen in sightings:
             seen.time = self.earliest if seen.time == UNTIMED else seen.time
-        samples = Samples.joined(parts) if parts else None
         sample_times = samples.time if samples else np.zeros(0)
         horizon = _horizon(np.append(sample_times, [seen.time for seen in sightings]), _YEAR, 0.5)
         kept = sorted((seen for seen in sightings if seen.time < horizon), key=lambda seen: seen.time)
-        timely = np.count_nonzero(sample_times < min(horizon, _horizon(sample_times, history_seconds, 0.01)))
+        timely = int(sample_times.searchsorted(min(horizon, _horizon(sample_times, history_seconds, 0.01))))
         if lost := int(len(sightings) - len(kept) + len(sample_times) - timely):
             reason = "`time` is far in the future of the rest of the input; check the producer's clock"
             self.faults.append(Fault(Origin(f"input of {cluster}"), cluster, reason, lost))
-        return Batch(cluster, samples[np.argsort(sample_times, kind="stable")[:timely]] if samples else None, kept)
+        return Batch(cluster, samples[:timely] if samples else None, kept)
+
+
+def _in_order(parts: list[Samples]) -> Samples | None:
+    """Empties the list, so that the samples are held no more than twice."""
+    if not parts:
+        return None
+    samples = Samples.joined(parts)
+    parts.clear()
+    return samples[np.argsort(samples.time, kind="stable")]
 
 
 def _horizon(times: Floats, gap_seconds: float, share: float) -> float:
@@ -112,4 +121,5 @@ class Replay:
                 self.outcomes[outcome] += count
             if every_minute:
                 yield from engine.sweep(settled=False)
-        yield from engine.sweep(settled=True)
+        # One by one, since a long input ends with the costs of all its hours.
+        yield from engine.ledger.news(engine.advise(settled=True), engine.now, settled=True)
