@@ -71,7 +71,7 @@ def _pod(row, replica, container, cpu, memory, first=0):
 
 
 def episodes(events, name, every_seconds):
-    """For each workload, when each of its alerts fired, and when it turned critical (0 for never)."""
+    """For each workload, when each of its alerts fired, when it turned critical, and when back (0 for never)."""
     # Any rise may page, as it would for a workload of any size.
     settings = Settings(alerts={"cost_jump": {"urgent_per_hour": 0}})
     prices, engine = PriceBook(settings.prices), Engine("default", settings)
@@ -87,9 +87,11 @@ def episodes(events, name, every_seconds):
                 now = {each.labels.get("workload"): each for each in said[section].values() if each.name == name}
                 for workload, alert in now.items():
                     if workload not in firing:
-                        found[workload].append([engine.now, 0])
+                        found[workload].append([engine.now, 0, 0])
                     if alert.severity == "critical":
                         found[workload][-1][1] = found[workload][-1][1] or engine.now
+                    elif found[workload][-1][1]:
+                        found[workload][-1][2] = found[workload][-1][2] or engine.now
                 firing = set(now)
     return found
 
@@ -121,6 +123,16 @@ def _delays(found, starts, deadlines, critical=False):
     return delays
 
 
+def _wavering(found, starts, deadlines):
+    """As `_delays`, to a second alert for one injection, or to a step back from critical."""
+    delays = np.full(len(starts), np.nan)
+    for row, (start, deadline) in enumerate(zip(START + starts * STEP, START + deadlines * STEP, strict=True)):
+        own = [episode for episode in found[f"w{row}"] if start <= episode[0] < deadline]
+        times = [fired for fired, _, _ in own[1:]] + [back for _, _, back in own if 0 < back < deadline]
+        delays[row] = (min(times, default=np.nan) - start) / HOUR
+    return delays
+
+
 def _starts(count):
     return np.random.default_rng(0).integers(4 * STEPS_PER_DAY, 7 * STEPS_PER_DAY, count)
 
@@ -144,7 +156,7 @@ def measure_costs(traces, with_requests):
         kind: _delays(doubled, starts, starts + STEPS_PER_DAY, critical)[_reporting(traces.cpu, starts)]
         for kind, critical in (("doubling", False), ("paged", True))
     }
-    return _days(traces.cpu), [critical > 0 for each in unchanged.values() for _, critical in each], delays
+    return _days(traces.cpu), [critical > 0 for each in unchanged.values() for _, critical, _ in each], delays
 
 
 def measure_memory(traces):
@@ -158,8 +170,9 @@ def measure_memory(traces):
         leaking = part + rate[:, None] * np.maximum(np.arange(part.shape[1]) - starts[:, None], 0)
         killed = np.logical_or.accumulate(leaking >= limits[:, None], axis=1)
         found = episodes(memory_events(np.where(killed, np.nan, leaking), limits), "memory_growth", STEP)
-        detected[f"{hours} h leak"] = _delays(found, starts, (~killed).sum(axis=1))[_reporting(memory, starts)]
-    return _days(memory), [critical > 0 for each in unchanged.values() for _, critical in each], detected
+        for kind, measure in ((f"{hours} h leak", _delays), (f"{hours} h wavering", _wavering)):
+            detected[kind] = measure(found, starts, (~killed).sum(axis=1))[_reporting(memory, starts)]
+    return _days(memory), [critical > 0 for each in unchanged.values() for _, critical, _ in each], detected
 
 
 def show(title, results):

@@ -35,15 +35,16 @@ class _Scale(NamedTuple):
     levels: int
     """The shortest scales meet the most noise, and need the most levels."""
     hold: int
-    """For how many further steps growth that was seen still counts: the alert's hysteresis."""
-
-    @property
-    def steps(self) -> int:
-        return self.width * self.levels + self.hold
+    """For how many further steps growth that was seen still counts. After that, only while memory keeps pace."""
 
 
 _BY_TICK = (_Scale(1, 9, 6), _Scale(2, 7, 6), _Scale(3, 6, 6), _Scale(4, 6, 3))
 _BY_HOUR = (_Scale(1, 6, 2), _Scale(2, 6, 3), _Scale(4, 6, 6))
+_TICKS, _HOURS = 27, 30
+"""How far back each kind of step is read."""
+_KEEPING_PACE = 0.25
+"""The share of its rate at which memory must have gone on."""
+_ROWS_AT_ONCE = 20_000
 # Single readings are sure to be kept only for the running hour and this many before, with their lead.
 _OPEN_HOURS = 2
 
@@ -54,11 +55,22 @@ class Growth(NamedTuple):
     rows: Indices
     bytes_now: Grid
     """The peak of the last minutes."""
+    bytes_at_most: Grid
+    """That of the last two hours."""
     bytes_then: Grid
     bytes_per_second: Grid
     began: float
     seconds: float
     """How long it had lasted."""
+
+
+class _Latest(NamedTuple):
+    rows: Indices
+    reading: Grid
+    peak: Grid
+    """Of the last minutes."""
+    most: Grid
+    """Of the last two hours."""
 
 
 class HourlyMeans:
@@ -89,33 +101,43 @@ def steady_growth(history: History, means: HourlyMeans, tick: int) -> Iterator[G
         np.copyto(now, recent, where=recent > 0)
     if not now.any():
         return
-    peak, hour = np.fmax(np.fmax.reduce(fine[-_PEAK_TICKS:]), now), tick * TICK_SECONDS // HOUR
-    for scale in _BY_TICK:
-        yield from _at_scale(scale, fine, now, peak, tick, TICK_SECONDS)
-    coarse = _by_hour(history, means, hour)
-    for scale in _BY_HOUR:
-        yield from _at_scale(scale, coarse, now, peak, hour, HOUR)
+    hour = tick * TICK_SECONDS // HOUR
+    present, coarse = np.flatnonzero(now), _by_hour(history, means, hour)
+    for rows in np.array_split(present, -(-len(present) // _ROWS_AT_ONCE)):
+        ticks, hours = fine.take(rows, axis=1), coarse.take(rows, axis=1)
+        peak = np.fmax(np.fmax.reduce(ticks[-_PEAK_TICKS:]), now[rows])
+        latest = _Latest(rows, now[rows], peak, np.fmax.reduce(ticks))
+        for scale in _BY_TICK:
+            yield from _at_scale(scale, ticks, latest, tick, TICK_SECONDS)
+        for scale in _BY_HOUR:
+            yield from _at_scale(scale, hours, latest, hour, HOUR)
 
 
-def _at_scale(scale: _Scale, grid: Grid, now: Grid, peak: Grid, end: int, step_seconds: int) -> Iterator[Growth]:
-    grid, count = grid[-scale.steps :], scale.steps - scale.width + 1
+def _at_scale(scale: _Scale, grid: Grid, latest: _Latest, end: int, step_seconds: int) -> Iterator[Growth]:
+    containers, now, peak, most = latest
+    count, shifts = len(grid) - scale.width + 1, len(grid) - scale.width * scale.levels + 1
     floors = functools.reduce(np.fmin, (grid[first : first + count] for first in range(scale.width)))
-    levels = [floors[number * scale.width :][: scale.hold + 1] for number in range(scale.levels)]
+    levels = [floors[number * scale.width :][:shifts] for number in range(scale.levels)]
     rise = (levels[-1] - levels[0]) / (scale.levels - 1)
     steady = (rise > 0) & (levels[-1] - levels[-2] >= _STILL_GOING * rise) & (now >= _RELEASED * levels[-1])
+    age = np.arange(shifts, dtype=np.float32)[::-1, None]
+    since_then = np.fmin(now, levels[-1][-1]) - levels[-1]
+    steady &= (age <= scale.hold) | (since_then >= _KEEPING_PACE / scale.width * age * rise)
     for before, after in itertools.pairwise(levels):
         steady &= after - before >= _EVENNESS * rise
     for shift in np.flatnonzero(steady.any(axis=1)).tolist():
         rows, seconds = np.flatnonzero(steady[shift]), scale.width * step_seconds
         level, gain = levels[-1][shift, rows], rise[shift, rows]
-        began = (end - scale.steps + shift) * step_seconds
-        yield Growth(rows, peak[rows], level + gain, gain / seconds, began, scale.levels * seconds)
+        began = (end - len(grid) + shift) * step_seconds
+        yield Growth(
+            containers[rows], peak[rows], most[rows], level + gain, gain / seconds, began, scale.levels * seconds
+        )
 
 
 def _by_tick(history: History, end: int) -> Grid:
     """The peak of each tick."""
     per_hour, minutes = HOUR // TICK_SECONDS, TICK_SECONDS // MINUTE
-    start, lead = end - max(scale.steps for scale in _BY_TICK), LEAD_MINUTES // minutes
+    start, lead = end - _TICKS, LEAD_MINUTES // minutes
     grid = np.zeros((end - start, len(history.containers.rows.keys)), np.float32)
     for number in range(end // per_hour - _OPEN_HOURS, end // per_hour + 1):
         if hour := history.hours.get(number):
@@ -133,7 +155,7 @@ def _with_gaps(grid: Grid) -> Grid:
 
 
 def _by_hour(history: History, means: HourlyMeans, end: int) -> Grid:
-    grid = np.zeros((max(scale.steps for scale in _BY_HOUR), len(history.containers.rows.keys)), np.float32)
+    grid = np.zeros((_HOURS, len(history.containers.rows.keys)), np.float32)
     for line, number in zip(grid, range(end - len(grid), end), strict=True):
         known = means.of(history, number)
         line[: len(known)] = known

@@ -38,6 +38,8 @@ class _Course(NamedTuple):
     limit_bytes: float
     bytes_per_second: float
     lasted_seconds: float
+    seconds_at_worst: float
+    """Left from the highest reading of the last two hours, so that urgency does not come and go with each one."""
 
 
 class MemoryGrowth:
@@ -84,8 +86,8 @@ class MemoryGrowth:
                 key, series = containers.rows.keys[row], containers.series.keys[containers.attribution.series[row]]
                 assert key and series
                 used, rate = float(seen.bytes_now[line]), float(seen.bytes_per_second[line])
-                left = max(limit - used, 0) / rate
-                yield series.workload, _Course(left, key.pod, key.container, used, limit, rate, seen.seconds)
+                left, least = (max(limit - level, 0) / rate for level in (used, float(seen.bytes_at_most[line])))
+                yield series.workload, _Course(left, key.pod, key.container, used, limit, rate, seen.seconds, least)
 
     def _finding(self, workload: WorkloadKey, course: _Course) -> Finding:
         left = round(course.seconds_left)
@@ -96,7 +98,7 @@ class MemoryGrowth:
             "look for a leak."
         )
         values = {"seconds_left": left, "memory_bytes": course.used_bytes, "limit_bytes": course.limit_bytes}
-        severity = self._rule.level(left <= self._rule.urgent_hours * HOUR)
+        severity = self._rule.level(course.seconds_at_worst <= self._rule.urgent_hours * HOUR)
         return Finding("memory_growth", about(workload), severity, reason, values)
 
 

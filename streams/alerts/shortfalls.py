@@ -73,13 +73,15 @@ class Shortfalls:
             return None
         workload = _key(advice.workload)
         reason = (
-            f"{workload} runs {counted(current, 'replica')}, and the forecast calls for {peak} around now or within "
+            f"{workload} runs {counted(current, 'replica')}, and the forecast calls for {peak} within "
             f"{counted(rule.lead_hours, 'hour')}; scale it to {peak}, or let an autoscaler follow `live_target`."
         )
         return 0, Finding("replicas_short", about(workload), rule.severity, reason, {"current": current, "peak": peak})
 
     def _replicas_capped(self, advice: Replicas) -> _Due | None:
         rule, target, need = self._settings.replicas_capped, advice.target, advice.uncapped_target
+        if advice.capped_by == "StatefulSet":  # there is no bound to raise, and the requests make up for it
+            return None
         if not (advice.capped_by and target and need and _falls_short(rule, target, need)):
             return None
         workload = _key(advice.workload)

@@ -7,7 +7,7 @@ from streams.settings import Settings
 from tests.alerts.history import firing, turns
 from tests.builders import DAY, GIB, HOUR, MINUTE, START, at, container, deleted, deployment, manifest, node, pod, usage
 from tests.costs.bills import clock
-from tests.harness import replay
+from tests.harness import advise, replay
 
 GROUP = {"name": "general", "allocatable": {"cpu": "4", "memory": "16Gi"}, "max_nodes": 1}
 
@@ -45,6 +45,13 @@ def test_an_autoscaler_at_its_maximum_is_one_alert():
     (alert,) = firing(events, "replicas_capped")
     assert alert["values"]["target"] == 2 and "HPA maxReplicas" in alert["reason"]
     assert not firing(events, "requests_capped") + firing(events, "replicas_short")
+
+
+def test_a_stateful_set_that_keeps_its_count_has_no_bound_to_raise():
+    controller = deployment("db", 1)[0] | {"kind": "StatefulSet"}
+    events = [*at(START, controller, pod("db-0", "StatefulSet/db")), usage("db-0", 2 * 24 * 60, 3, GIB / 2, step=300)]
+    assert advise(events, "replicas")[0]["capped_by"] == "StatefulSet"
+    assert not firing(events, "replicas_capped")
 
 
 def test_replicas_are_short_only_when_the_daily_peak_is_near():

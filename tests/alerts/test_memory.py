@@ -36,6 +36,8 @@ def test_thresholds_and_severities_are_settings():
     assert turns(events, "oom_kills", alerts={"oom_kills": {"min_kills": 2, "severity": "info"}}) == [
         (20, "info", "cart")
     ]
+    for rule, severity in (({"urgent_kills": 2}, "critical"), ({"urgent_kills": 2, "window_minutes": 5}, "warning")):
+        assert firing(events, "oom_kills", alerts={"oom_kills": rule})[0]["severity"] == severity
     assert not firing(events, "oom_kills", alerts={"oom_kills": {"enabled": False}})
 
 
@@ -61,6 +63,27 @@ def test_a_noisy_leak_fires_once_escalates_once_and_resolves_at_the_restart():
     minutes, states, _ = zip(*turns(events, "memory_growth"), strict=True)
     assert states == ("warning", "critical", "resolved")
     assert minutes == approx((250, 490, 610), abs=35)
+
+
+def test_a_burst_near_the_end_of_a_leak_pages_once():
+    leak = shaped((0, 300), (7, 750), (7.05, 920), (7.15, 920), (7.2, 763), (11, 1007))
+    events = [*at(START, *CART), usage("cart-0", 660, memory=leak, step=300)]
+    assert [state for _, state, _ in turns(events, "memory_growth")] == ["warning", "critical"]
+
+
+def test_a_leak_that_stalls_and_catches_up_keeps_its_alert():
+    leak = shaped((0, 300), (7, 510), (10, 510), (10.1, 600), (16, 780))
+    events = [*at(START, *CART), usage("cart-0", 960, memory=leak, step=300)]
+    assert [state for _, state, _ in turns(events, "memory_growth")] == ["warning"]
+
+
+@pytest.mark.parametrize(
+    ("rule", "severities"),
+    [({}, ["warning"]), ({"horizon_hours": 3}, []), ({"urgent_hours": 5, "urgent_severity": "info"}, ["info"])],
+)
+def test_the_horizon_and_the_urgency_are_settings(rule, severities):
+    events = [*at(START, *CART), usage("cart-0", 481, memory=shaped((0, 424), (8, 824)), step=900)]
+    assert [each["severity"] for each in firing(events, "memory_growth", alerts={"memory_growth": rule})] == severities
 
 
 @pytest.mark.parametrize(
