@@ -19,6 +19,8 @@ from streams.sizing.weeks import Week
 from streams.units import HOUR, counted, cpu_text
 from streams.windows.samples import Floats
 
+STATEFUL, CLAIM = "StatefulSet", "volume claim"
+"""Reasons why a count can neither rise nor fall, as `capped_by` names them."""
 _HPA_PERCENT = (30, 80)
 # An HPA's maximum is for the day that history has not shown.
 _HPA_RESERVE = 1.5
@@ -59,10 +61,9 @@ class Bounds:
         if hpa:
             floors.append((hpa.min_replicas, "HPA minReplicas"))
             ceilings.append((max(hpa.max_replicas or MAX_REPLICAS, 1), "HPA maxReplicas"))
-        elif cautious and subject.key.kind == "StatefulSet" and not (rules.min_replicas or rules.max_replicas):
-            # Its members hold shards or votes, which usage does not show: it is unsafe to add one, or to take one away.
-            floors.append((current, "StatefulSet"))
-            ceilings.append((current, "StatefulSet"))
+        elif cautious and not (rules.min_replicas or rules.max_replicas) and (why := _fixed_by(subject)):
+            floors.append((current, why))
+            ceilings.append((current, why))
         if cautious and not (hpa or rules.min_replicas):
             floors += [(min(current, 2), "redundancy"), (min(current, subject.budget_replicas), "PodDisruptionBudget")]
         if hold:
@@ -75,6 +76,14 @@ class Bounds:
         if bounded == count:
             return count, None
         return bounded, self._most_name if max(count, self.least) > self.most else self._least_name
+
+
+def _fixed_by(subject: Subject) -> str | None:
+    """Usage does not show a StatefulSet's shards or votes, and a second pod would share a lone one's disk."""
+    if subject.key.kind == "StatefulSet":
+        return STATEFUL
+    disk = any(volume.persistent_volume_claim or volume.inline_disk for volume in subject.spec.volumes)
+    return CLAIM if disk and subject.replicas == 1 else None
 
 
 def whole(pods: float) -> int:

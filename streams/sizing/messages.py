@@ -16,7 +16,7 @@ from streams.sizing.patches import Patches, patches
 from streams.sizing.requests import Sizes
 from streams.sizing.settings import CraneSettings
 from streams.sizing.subjects import Member, Subject
-from streams.units import HOUR
+from streams.units import HOUR, counted
 
 
 class Validity(NamedTuple):
@@ -57,7 +57,7 @@ def answer(
     name = message_id(cluster, *subject.key)
     replicas = Replicas(
         id=f"replicas/{name}",
-        reason=_count_reason(subject, count, both.replicas),
+        reason=_count_reason(subject, count, both),
         current=subject.replicas,
         target=count.target,
         uncapped_target=count.uncapped,
@@ -88,12 +88,15 @@ def answer(
     return Answer(replicas, resources, count)
 
 
-def _count_reason(subject: Subject, count: Count, patched: int | None) -> str:
-    if subject.autoscaler or count.target in (None, patched):
+def _count_reason(subject: Subject, count: Count, both: Patches) -> str:
+    if subject.autoscaler or count.target in (None, both.replicas):
         return count.reason
-    note = (
-        "so slight or so recent a change gets no patch" if patched == subject.replicas else f"the patch sets {patched}"
-    )
+    if both.enlarged:
+        note = f"the patches run {counted(both.replicas or 0, 'larger pod')} instead"
+    elif both.for_replicas:
+        note = f"the patch sets {both.replicas}"
+    else:
+        note = "so slight or so recent a change gets no patch"
     return f"{count.reason.removesuffix('.')}; {note}."
 
 

@@ -12,7 +12,7 @@ from streams.cluster.quantities import Amounts
 from streams.sizing import requests as sizing
 from streams.sizing.caps import Capped, Requests
 from streams.sizing.cases import Case
-from streams.sizing.counts import Count, whole
+from streams.sizing.counts import CLAIM, STATEFUL, Count, whole
 from streams.sizing.estimates import rounded
 from streams.sizing.evidence import Evidence
 from streams.sizing.requests import Sizes
@@ -30,6 +30,8 @@ _CUT_LIMIT_MARGIN = 2
 _LEAST_FOLLOWED_CUT = 0.4
 # Below this a pod's memory costs more than its CPU, so that smaller pods, of which more then run, cost more.
 _LEAST_FOLLOWED_MILLICORES_PER_BYTE = 125 / GIB
+# Smaller pods are made larger before there are more of them, since each one brings all of its memory.
+_SMALL_POD_MILLICORES = 250
 # The templates of these cannot be changed, or there is none.
 _FIXED = ("Job", "Pod", "Pods")
 
@@ -37,6 +39,8 @@ _FIXED = ("Job", "Pod", "Pods")
 class Patches(NamedTuple):
     replicas: int | None
     """The count once both are applied."""
+    enlarged: bool
+    """Whether larger pods take the place of more pods."""
     requests: Requests
     """Of the containers that change."""
     for_replicas: dict[str, Any] | None
@@ -44,9 +48,8 @@ class Patches(NamedTuple):
 
 
 def patches(evidence: Evidence, count: Count, sizes: Sizes, upstream: bool) -> Patches:
-    subject, replicas = evidence.case.subject, _replicas(evidence, count)
+    subject, plan = evidence.case.subject, _plan(evidence, count, sizes, upstream)
     members = [m for m in evidence.members if m.name in sizes.advice and m.listed_in and subject.key.kind not in _FIXED]
-    plan = _Plan(evidence, count, sizes, replicas, upstream)
     wanted = {m.name: {r: plan.request(m, r) for r in sizes.advice[m.name].target} for m in members}
     capped = Capped(subject, wanted).requests if wanted else {}
     requests = {name: sizing.keep(amounts, sizes.kept[name]) for name, amounts in capped.items()}
@@ -55,10 +58,18 @@ def patches(evidence: Evidence, count: Count, sizes: Sizes, upstream: bool) -> P
     }
     if not upstream and all(_slight_raise(evidence, m, changed[m.name]) for m in members if m.name in changed):
         changed = {}
-    if replicas and not subject.autoscaler:
-        replicas = _enough_after(evidence.case, count, replicas, changed)
+    replicas = plan.enough_after(changed)
     for_replicas = {"spec": {"replicas": replicas}} if replicas != subject.replicas else None
-    return Patches(replicas, changed, for_replicas, _resources_patch(evidence, changed, upstream))
+    enlarged = (replicas or 0) < plan.at_todays_size
+    return Patches(replicas, enlarged, changed, for_replicas, _resources_patch(evidence, changed, upstream))
+
+
+def _plan(evidence: Evidence, count: Count, sizes: Sizes, upstream: bool) -> "_Plan":
+    current = evidence.case.subject.replicas or 0
+    replicas = at_todays_size = _replicas(evidence, count) or 0
+    if replicas > current and count.live_bounds and not (upstream or evidence.pool):
+        replicas = min(replicas, max(current, count.live_bounds[0], whole(count.needs["cpu"] / _SMALL_POD_MILLICORES)))
+    return _Plan(evidence, count, sizes, replicas, at_todays_size, upstream)
 
 
 def _replicas(evidence: Evidence, count: Count) -> int | None:
@@ -79,25 +90,40 @@ def _replicas(evidence: Evidence, count: Count) -> int | None:
     return fewer if fewer < (1 - _LEAST_CUT) * current else current
 
 
-def _enough_after(case: Case, count: Count, replicas: int, changed: Requests) -> int:
-    """A cap can leave each pod with less than the count assumes."""
-    for resource, need in count.needs.items():
-        after = sum(changed.get(m.name, m.requests)[resource] for m in case.counted_for(resource))
-        if count.live_bounds and after < case.requested(resource):
-            enough = whole(min(need, replicas * case.requested(resource)) / after)
-            most = count.live_bounds[1] if resource == "cpu" else case.subject.replicas or 0
-            replicas = max(replicas, min(enough, most))
-    return replicas
-
-
 class _Plan(NamedTuple):
     """The requests that go with a count."""
 
     evidence: Evidence
     counts: Count
     sizes: Sizes
-    replicas: int | None
+    replicas: int
+    """This and the next are 0 where there is no count."""
+    at_todays_size: int
+    """The count if no request changed."""
     upstream: bool
+
+    def enough_after(self, changed: Requests) -> int | None:
+        """A cap or a hold can leave each pod with less than the count assumes."""
+        case, replicas, bounds = self.evidence.case, self.replicas, self.counts.live_bounds
+        if not (replicas and bounds and case.subject.replicas) or case.subject.autoscaler:
+            return case.subject.replicas
+        for resource in self.counts.needs:
+            after = sum(changed.get(m.name, m.requests)[resource] for m in case.counted_for(resource))
+            if after:
+                most = bounds[1] if resource == "cpu" else case.subject.replicas
+                replicas = max(replicas, min(whole(self._relied_on(resource) / after), most))
+        return replicas
+
+    def _relied_on(self, resource: str) -> float:
+        """What the requests of all pods must add up to. Any less, and the count would rise."""
+        case = self.evidence.case
+        pods = self.at_todays_size if resource == "cpu" else self._holders
+        return min(self.counts.needs[resource], pods * case.requested(resource))
+
+    @property
+    def _holders(self) -> int:
+        """Of the memory. More pods do not make each one smaller."""
+        return min(self.replicas, self.evidence.case.subject.replicas or 0)
 
     def request(self, member: Member, resource: str) -> int:
         evidence, target = self.evidence, self.sizes.advice[member.name].target[resource]
@@ -126,17 +152,16 @@ class _Plan(NamedTuple):
             share = max(spread, min(target, current))
         else:  # more pods do not make each one smaller, and fewer may or may not make it larger
             share = max(target, min(spread, current))
-        return max(share, target * self._stretch(member, resource, self.replicas))
+        return max(share, target * self._stretch(member, resource))
 
-    def _stretch(self, member: Member, resource: str, replicas: int) -> float:
-        """What the count relies on each pod to request, over the pod's targets. Any less, and the count would rise."""
-        case, needs, advice = self.evidence.case, self.counts.needs, self.sizes.advice
-        counted = case.counted_for(resource)
-        if resource not in needs or all(each.name != member.name for each in counted):
+    def _stretch(self, member: Member, resource: str) -> float:
+        """What the count relies on each pod to request, over the pod's targets."""
+        counted, advice = self.evidence.case.counted_for(resource), self.sizes.advice
+        if resource not in self.counts.needs or all(each.name != member.name for each in counted):
             return 0
-        pods = replicas if resource == "cpu" else min(replicas, case.subject.replicas or replicas)
+        pods = self.replicas if resource == "cpu" else self._holders
         targets = (each.requests | (advice[each.name].target if each.name in advice else {}) for each in counted)
-        return min(needs[resource] / pods, case.requested(resource)) / sum(each[resource] for each in targets)
+        return self._relied_on(resource) / pods / sum(each[resource] for each in targets)
 
     def _least_cpu(self, member: Member) -> float:
         """A cut below the last day's load would be undone when that comes back.
@@ -145,7 +170,7 @@ class _Plan(NamedTuple):
         """
         case, count, cpu = self.evidence.case, self.counts, self.evidence.cpu[member.name]
         subject, margin = case.subject, _cpu_margin(case)
-        fixed = not count.needs or count.capped_by == "StatefulSet"
+        fixed = not count.needs or count.capped_by in (STATEFUL, CLAIM)
         if fixed or not (self.replicas and subject.replicas) or (subject.autoscaler and not _followed(subject)):
             return cpu.lasting * margin
         if count.passing:

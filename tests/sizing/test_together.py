@@ -189,3 +189,19 @@ def test_the_live_counts_margin_is_not_taken_for_slack(used, expected):
     follower = hpa()
     follower["spec"]["metrics"] = [{"type": "External"}]
     assert patched(sized([*cart(4), follower, *load(4, cpu=used)])[1])["requests"]["cpu"] == expected
+
+
+@pytest.mark.parametrize(
+    ("used", "caps", "expected"),
+    [(0.045, [], (2, "50m")), (0.45, [], (4, "250m")), (0.045, [vpa({"maxAllowed": {"cpu": "20m"}})], (5, "20m"))],
+)
+def test_tiny_pods_grow_before_they_multiply(used, caps, expected):
+    count, requests = applied(2, {"cpu": "5m", "memory": "216Mi"}, daily(2 * used, 2 * used), caps)
+    assert (count, requests["cpu"]) == expected
+
+
+@pytest.mark.parametrize(("count", "expected"), [(1, (1, "volume claim", 2200)), (2, (5, None, None))])
+def test_a_lone_pod_with_a_claim_gets_no_second_one(count, expected):
+    volumes = {"volumes": [{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]}
+    replicas, _, app = sized([*cart(count, [container(memory="216Mi")], spec=volumes), *load(count, cpu=2)])
+    assert (replicas["target"], replicas["capped_by"], app["patched"] and cpu(app, "patched")) == expected
