@@ -148,8 +148,9 @@ def _template(settings: NodeGroupSettings, zone: str, hosts: list[Host], usual: 
     for node in models:
         if not shared.items() <= node.metadata.labels.items():
             shared = {key: value for key, value in shared.items() if node.metadata.labels.get(key) == value}
-    if old_zone := first.label(ZONE):  # storage drivers repeat the zone under keys of their own
-        shared = {key: zone if value == old_zone else value for key, value in shared.items()}
+    # Storage drivers repeat the zone and the node's name under keys of their own.
+    renamed = {first.label(ZONE): zone, first.metadata.name: name, first.label((HOSTNAME,)): name}
+    shared = {key: renamed.get(value, value) if value else value for key, value in shared.items()}
     labels = usual | shared | settings.labels | ({ZONE[0]: zone} if zone else {}) | {HOSTNAME: name}
     if settings.taints is None:
         taints = tuple(taint for taint in first.spec.taints if _usual_taint(taint, models))

@@ -150,17 +150,16 @@ class Scheduler:
     def _fixed(self, cohort: Cohort) -> list[tuple[str, Mask]]:
         table, spec = self.table, cohort.spec
         volumes = [self._census.volumes.get(claim.spec.volume_name) for claim in self._claims(cohort)]
-        masks = [
-            ("node-affinity", table.selected(spec)),
-            ("volume-zone", table.reaching([volume for volume in volumes if volume])),
+        selected, reaching = table.selected(spec), table.reaching([volume for volume in volumes if volume])
+        # A pod that selects only unproven nodes has asked for them.
+        proven = [each for each in self._platforms.proven(cohort) if (selected & reaching & each[1]).any()]
+        return [
+            ("node-affinity", selected),
+            ("volume-zone", reaching),
             ("cordon", table.uncordoned(spec.tolerations)),
             ("taint", table.tolerated(spec.tolerations)),
+            *proven,
         ]
-        for name, proven in self._platforms.proven(cohort):
-            # A pod that selects nothing else has asked for such nodes.
-            selected = masks[0][1] & masks[1][1] & proven
-            masks += [(name, proven)] if selected[: len(table.nodes)].any() else []
-        return masks
 
     def unmodelled(self, cohort: Cohort) -> str | None:
         """A constraint that cannot be judged from the objects at hand. It turns down every node."""

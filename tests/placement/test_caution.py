@@ -180,6 +180,15 @@ def test_a_node_keeps_a_claimed_local_volume_that_no_pod_uses_just_now():
     assert drained(evictions([*home(), node("n1"), disk])) == ["n1"]
 
 
+def test_no_node_is_bought_for_a_pod_whose_volume_is_on_a_full_one():
+    key = "topology.topolvm.io/node"
+    here = {"nodeSelectorTerms": [{"matchExpressions": [{"key": key, "operator": "In", "values": ["n1"]}]}]}
+    objects = [node("n1", labels={key: "n1", "agentpool": "a"}), *app("web", ["n1"], "4")]
+    objects += volume("data", nodeAffinity={"required": here}) + pending("db", 1, volumes=mounts("data"))
+    message = scenes.scale_up(objects)
+    assert (bought(message), message["unschedulable"][0]["rule"]) == ({}, "volume-zone")
+
+
 @pytest.mark.parametrize(
     ("spec", "rule"),
     [
