@@ -4,6 +4,7 @@ import itertools
 
 import numpy as np
 
+from streams.windows.samples import Samples
 from tests.builders import DAY, GIB, container, deleted, deployment, node, pod
 
 CONTAINERS = ("app", "sidecar")
@@ -68,18 +69,27 @@ class BigCluster:
         self._cores[np.repeat(np.array(self._workload) == number, 2)] *= 5
         return f"team-{number % 200}/Deployment/service-{number}"
 
+    def _usage(self, first, count):
+        cores = self._cores[2 * first : 2 * (first + count)] * self._rng.uniform(0.8, 1.2, 2 * count)
+        return cores.round(4), np.tile([GIB, GIB / 16], count) * self._rng.uniform(0.98, 1.02, 2 * count)
+
+    def decoded_scrapes(self, times):
+        pods = [each["metadata"] for each in self.pods]
+        names = [f"{each['namespace']} {each['name']} {name} " for each in pods for name in CONTAINERS]
+        codes = np.arange(len(names), dtype=np.int32)
+        return (Samples(names, codes, np.full(len(names), float(time)), *self._usage(0, len(pods))) for time in times)
+
     def scrape(self, time, part=0, parts=1):
         """Every container of one part of the cluster, 500 a message."""
         first, last = (len(self.pods) * edge // parts for edge in (part, part + 1))
         for at in range(first, last, 250):
             pods = [each["metadata"] for each in self.pods[at : min(at + 250, last)]]
-            cores = self._cores[2 * at : 2 * (at + len(pods))] * self._rng.uniform(0.8, 1.2, 2 * len(pods))
-            memory = np.tile([GIB, GIB / 16], len(pods)) * self._rng.uniform(0.98, 1.02, 2 * len(pods))
+            cores, memory = self._usage(at, len(pods))
             yield {
                 "time": time,
                 "namespace": [each["namespace"] for each in pods for _ in CONTAINERS],
                 "pod": [each["name"] for each in pods for _ in CONTAINERS],
                 "container": list(CONTAINERS) * len(pods),
-                "cpu": cores.round(4).tolist(),
+                "cpu": cores.tolist(),
                 "memory": memory.astype(int).tolist(),
             }

@@ -25,7 +25,7 @@ from streams.agents.changelog import Key
 from streams.agents.checkpoint import Manifest
 from streams.agents.tenant import Contact
 from streams.broker import topics
-from streams.decoding.batch import Origin
+from streams.decoding.batch import Batch, Origin
 from streams.decoding.decoder import Decoder
 from streams.engine.engine import Engine
 from streams.settings import Settings
@@ -38,21 +38,17 @@ SCRAPE_SECONDS, PROBE_SECONDS, WARM_UP_SECONDS = 15, 7, 60
 
 
 def stored_parts(cluster, now):
-    engine, hour = Engine("default", Settings()), int(now // HOUR)
-
-    def add(messages):
-        decoder = Decoder()
-        for message in messages:
-            decoder.add(message, Origin("history"))
-        engine.add(decoder.finish().batches[0])
-
-    add(cluster.listing(now))
-    for moment in range((hour - 1) * HOUR, int(now), 60):
-        add(cluster.scrape(moment))
+    engine, hour, decoder = Engine("default", Settings()), int(now // HOUR), Decoder()
+    for message in cluster.listing(now):
+        decoder.add(message, Origin("history"))
+    engine.add(decoder.finish().batches[0])
+    for samples in cluster.decoded_scrapes(range((hour - 1) * HOUR, int(now), 60)):
+        engine.add(Batch("default", samples))
     engine.view()
     model, engine.since = engine.history.hours[hour - 1], now
     parts = engine.save() | {"contact": packing.pack(Contact(now))}
     parts["usage/histograms"] = packing.pack(engine.history.cpu_histograms())
+    model.opened()
     model.shelve()
     shelved = range(hour - 1 - Settings().history.exact_mib * MIB // sum(map(len, model.shelved)), hour - 1)
     parts |= {f"usage/hour/{old}": model.shelved for old in shelved[-(hour - 1 - engine.history.first_hour) :]}

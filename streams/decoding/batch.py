@@ -41,7 +41,7 @@ class Fault(NamedTuple):
 
     def message(self, time: float) -> Rejected:
         topic, partition, offset = self.origin[:3]
-        more = f" ({self.lost - 1:,} more were refused with it)" if self.lost > 1 else ""
+        more = f"; {self.lost - 1:,} more were refused with it" if self.lost > 1 else ""
         return Rejected(
             id=message_id("rejected", topic, *(str(part) for part in (partition, offset) if part is not None)),
             cluster=self.cluster,

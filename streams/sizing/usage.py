@@ -102,7 +102,7 @@ class Usage:
         self.first_hour, self.hour, self.window_hours = first_hour, hour, hour - history.first_hour
         self._copied = {number: revision for number, revision in self._copied.items() if number >= first_hour}
         if series_count > self.series_count:
-            size = series_count * 17 // 16 + 1
+            size = series_count * 33 // 32 + 1
             self.revised, self.last = np.zeros(size, np.intp), np.zeros(size)
             self.touched = np.pad(self.touched, (0, size - len(self.touched)))
         for plane in vars(self).values():
@@ -136,17 +136,19 @@ class Usage:
 
     def _sum(self, hour: Hour, slots: SeriesSlots, history: History) -> None:
         table, size = hour.containers, self.series_count + 1  # the spare takes the rows with no owner
-        series = history.containers.attribution.series[table["row"]] % size
-        peak, startup, busiest, peak_minute = np.zeros((4, size))
-        np.maximum.at(peak, series, table["memory_peak"].astype(np.float64))
-        highest, peak_minute[:] = table["memory_peak"] == peak[series], 59
-        np.minimum.at(peak_minute, series[highest], table["peak_minute"][highest].astype(np.float64))
-        np.maximum.at(startup, series, table["startup_peak"].astype(np.float64))
+        series = history.containers.attribution.series[table["row"]]
+        series[series < 0] = size - 1
+        peak, startup, busiest, peak_minute = np.zeros((4, size), np.float32)
+        peaks, startups = table["memory_peak"].copy(), table["startup_peak"].copy()
+        np.maximum.at(peak, series, peaks)
+        highest, starting, peak_minute[:] = np.flatnonzero(peaks == peak[series]), np.flatnonzero(startups), 59
+        np.minimum.at(peak_minute, series[highest], table["peak_minute"][highest].astype(np.float32))
+        np.maximum.at(startup, series[starting], startups[starting])
         # Only pods that ran side by side all hour can be compared.
-        steady = (np.bitwise_count(table["cpu_covered"]) == 60) & (table["startup_peak"] == 0)
-        means = np.rint(table["cpu_sum"][steady].astype(np.float64) / 60)
-        np.maximum.at(busiest, series[steady], means)
-        average = np.bincount(series[steady], means, size) / np.maximum(np.bincount(series[steady], None, size), 1)
+        steady = (table["cpu_covered"] == 2**60 - 1) & (startups == 0)
+        means, series = np.rint(table["cpu_sum"][steady] / 60), series[steady]
+        np.maximum.at(busiest, series, means)
+        average = np.bincount(series, means, size) / np.maximum(np.bincount(series, None, size), 1)
         written: tuple[tuple[Plane, Indices | slice, NDArray[Any]], ...] = (
             (self.samples, slots.series, slots.readings),
             (self.memory_total, slots.series, slots.memory_bytes.max(axis=1)),

@@ -40,12 +40,10 @@ class Hour:
 
     @property
     def readings(self) -> Readings:
-        """To read only."""
-        return self.open or (packing.unpack_shared(self.shelved, Readings) if self.shelved else Readings())
+        return self.open or (packing.unpack(self.shelved, Readings) if self.shelved else Readings())
 
     def opened(self) -> Readings:
-        if not self.open:
-            self.open, self.shelved = packing.unpack(self.shelved, Readings) if self.shelved else Readings(), None
+        self.open, self.shelved = self.readings, None
         return self.open
 
     def revise(self, since: float) -> None:
