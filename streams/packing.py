@@ -40,7 +40,7 @@ def _decode(wanted: type, packed: Any) -> np.ndarray[Any, Any]:
     description, shape, blocks = packed
     array = np.empty(shape, npy.descr_to_dtype(ast.literal_eval(description)))
     for block, data in zip(_blocks(array), blocks, strict=True):
-        planes = np.frombuffer(cramjam.zstd.decompress(data, output_len=block.size), np.uint8)
+        planes = np.frombuffer(memoryview(cramjam.zstd.decompress(data, output_len=block.size)), np.uint8)
         for position, plane in enumerate(planes.reshape(array.itemsize, -1)):  # far faster than a transposition
             block[:, position] = plane
     return array

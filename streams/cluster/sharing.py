@@ -6,39 +6,40 @@ from typing import Any
 
 import msgspec
 
-from streams.cluster.metadata import Object
+from streams.cluster.metadata import Object, Shape
 from streams.cluster.pods import Pod
 
-_SPEC_FIELDS = (
-    "containers",
-    "init_containers",
-    "node_selector",
-    "affinity",
-    "tolerations",
-    "topology_spread_constraints",
-)
+_METADATA = ("labels", "annotations", "owner_references")
+_PLACING = ("node_name", "node_selector", "affinity", "tolerations", "topology_spread_constraints", "scheduler_name")
+_SPEC = ("containers", "init_containers", "overhead", *_PLACING)
+_HELD = ("resources", "allocated_resources")
 
 
 @functools.lru_cache(maxsize=2**17)
-def _first(_content: tuple[str, bytes]) -> list[Any]:
+def _first(_field: str, _content: bytes) -> list[Any]:
     """A place for the first value seen with this content."""
     return []
 
 
-def _shared(field: str, value: Any) -> Any:
-    place = _first((field, msgspec.msgpack.encode(value) if value else b""))
-    if not place:
-        place.append(value)
-    return place[0]
+def _share(part: Shape, *fields: str) -> None:
+    for field in fields:
+        if type(value := getattr(part, field)) is str:
+            setattr(part, field, sys.intern(value))
+        elif value not in ((), None):
+            if not (place := _first(field, msgspec.msgpack.encode(value) if value else b"")):
+                place.append(value)
+            setattr(part, field, place[0])
 
 
 def share(item: Object) -> None:
     """Replaces parts of an object with equal ones that are already held."""
-    metadata = item.metadata
-    item.kind, item.api_version, metadata.namespace = map(sys.intern, (item.kind, item.api_version, metadata.namespace))
+    _share(item, "kind", "api_version")
+    _share(item.metadata, "namespace")
     if isinstance(item, Pod):
-        for owner, fields in ((metadata, ("labels", "annotations", "owner_references")), (item.spec, _SPEC_FIELDS)):
-            for field in fields:
-                if (value := getattr(owner, field)) not in ((), None):
-                    setattr(owner, field, _shared(field, value))
-        item.spec.node_name = sys.intern(item.spec.node_name)
+        _share(item.metadata, *_METADATA)
+        _share(item.spec, *_SPEC)
+        _share(item.status, "phase", *_HELD)
+        for condition in item.status.conditions:
+            _share(condition, "type", "status")
+        for container in item.status.container_statuses:
+            _share(container, "name", *_HELD)

@@ -20,7 +20,7 @@ from streams.windows.samples import Indices, Samples
 from streams.windows.settings import HistorySettings
 from streams.windows.sums import Grid
 
-_ALWAYS_OPEN_HOURS = 2
+_BUSY_HOURS, _IDLE_SECONDS = 2, 20 * MINUTE
 # Open hours take a quarter as much memory again as the shelved ones.
 _OPEN_ROWS_PER_MIB = 400
 _UNOWNED_SHARE = 0.01
@@ -72,7 +72,7 @@ class History:
             hour = self.hours.pop(number) if number in self.hours else self._blank(number)
             self.hours[number] = hour
             self._open_rows -= len(hour.open.rows) if hour.open else 0
-            opened = hour.opened()
+            opened, hour.written_at = hour.opened(), self.newest
             opened.add(rows[which], minute[which] - number * 60 + LEAD_MINUTES, cpu[which], memory[which])
             if counts is not None:
                 lead = LEAD_MINUTES * MINUTE
@@ -96,7 +96,7 @@ class History:
     @property
     def overfull(self) -> bool:
         """Whether `settle` is due even if no sweep is."""
-        spare = (_ALWAYS_OPEN_HOURS + 1) * len(self.containers.rows.numbers)
+        spare = (_BUSY_HOURS + 1) * len(self.containers.rows.numbers)
         return self._open_rows > self._most_open_rows + spare or self.first_hour > self._expired_to + 24
 
     def settle(self, snapshot: Snapshot) -> None:
@@ -114,10 +114,11 @@ class History:
             self._seal()
 
     def _shelve(self) -> bool:
-        """The hours written least recently, but never the newest. Says whether there was any."""
-        before, recent = self._open_rows, (self.newest + LEAD_MINUTES * MINUTE) // HOUR - _ALWAYS_OPEN_HOURS
-        for hour in list(self.hours.values())[:-_ALWAYS_OPEN_HOURS]:
-            if hour.open and hour.number <= recent and self._open_rows > self._most_open_rows:
+        """The hours written least recently, but none that is still being written. Says whether there was any."""
+        before, hours, lately = self._open_rows, list(self.hours.values()), self.newest - _IDLE_SECONDS
+        for place, hour in enumerate(hours, -len(hours)):
+            busy = (hour.number + 1) * HOUR > lately or (place >= -_BUSY_HOURS and hour.written_at > lately)
+            if hour.open and not busy and self._open_rows > self._most_open_rows:
                 self._open_rows -= len(hour.open.rows)
                 self._unsaved.add(hour.number)
                 hour.shelve()
@@ -152,8 +153,10 @@ class History:
         for number in [number for number in self.hours if number < self.first_hour]:
             self._retire(self.hours.pop(number))
         rows = np.flatnonzero(self.containers.last >= self.first_hour * HOUR - LEAD_MINUTES * MINUTE)
-        series = [hour.sealed_series for hour in self.hours.values()]
-        if forgotten := self.containers.keep(rows, np.concatenate([rows[:0], *series])):
+        used = np.zeros(len(self.containers.series.keys), bool)
+        for hour in self.hours.values():
+            used[hour.sealed_series] = True
+        if forgotten := self.containers.keep(rows, np.flatnonzero(used)):
             self._sealed_cpu.clear(forgotten)
             self._cpu_before, self._cpu_saved = None, False
 

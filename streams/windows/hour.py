@@ -4,7 +4,6 @@ An open hour holds its readings as arrays. A shelved one holds them packed, and 
 one has given them up and holds only their sums, on top of which it can be opened once more.
 """
 
-import functools
 import itertools
 from collections.abc import Iterator
 
@@ -28,6 +27,8 @@ class Hour:
         """Hours since 1970."""
         self.revision = next(_REVISIONS)
         """Changes whenever the sums do. A reader keeps this rather than the sums, which would then stay in memory."""
+        self.written_at = 0.0
+        """The history's newest time when this hour last got a sample."""
         self.open: Readings | None = None
         self.shelved: Packed | None = None
         self.sealed: Packed | None = None
@@ -37,6 +38,8 @@ class Hour:
         """The first minute that has changed since `_progress`."""
         self._containers: Table | None = None
         self._shelved_sums: Packed | None = None
+        self._sealed_series: Packed | None = None
+        """As the steps between them, which are nearly all 1."""
 
     @property
     def readings(self) -> Readings:
@@ -59,11 +62,14 @@ class Hour:
 
     def seal(self) -> None:
         self.sealed, self.shelved, self._shelved_sums = self._packed_sums(), None, None
-        self.__dict__.pop("sealed_series", None)
+        self._sealed_series = None
 
-    @functools.cached_property
+    @property
     def sealed_series(self) -> Indices:
-        return np.array(packing.unpack_shared(self.sealed, Sums).slots.series if self.sealed else (), np.intp)
+        if self._sealed_series is None:
+            series = packing.unpack_shared(self.sealed, Sums).slots.series if self.sealed else np.zeros(0, np.intp)
+            self._sealed_series = packing.pack(np.diff(series, prepend=0))
+        return packing.unpack(self._sealed_series, Indices).cumsum()
 
     @property
     def minutes(self) -> SeriesMinutes:
