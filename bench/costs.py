@@ -36,7 +36,7 @@ def price_errors(rows):
         groups[machines.family(row.instance_type), row.region].append(row)
     for group in groups.values():
         for row in group:
-            machine = Machine(row.instance_type, "", row.region, False, row.size)
+            machine = Machine(row.instance_type, "", row.region, spot=False, virtual=False, size=row.size)
             _, offer = lists.offer(lists.built_in(), machine)
             price = lists.on_demand(lists.built_in(), machine).per_hour
             errors = {

@@ -10,6 +10,7 @@ from streams.alerts.settings import AlertSettings, CapRule
 from streams.cluster.snapshot import WorkloadKey
 from streams.events.base import Message, WorkloadRef
 from streams.events.sizing import Basis, ContainerAdvice, Replicas, Resources
+from streams.sizing.counts import CLAIM, STATEFUL
 from streams.sizing.requests import HPA, INCOMPLETE, THIN
 from streams.units import HOUR, MINUTE, counted, cpu_text, memory_text
 from streams.view import Sections, View
@@ -74,13 +75,14 @@ class Shortfalls:
         workload = _key(advice.workload)
         reason = (
             f"{workload} runs {counted(current, 'replica')}, and the forecast calls for {peak} within "
-            f"{counted(rule.lead_hours, 'hour')}; scale it to {peak}, or let an autoscaler follow `live_target`."
+            f"{counted(rule.lead_hours, 'hour')}; apply its patches, scale it to {peak}, or let an autoscaler follow "
+            "`live_target`."
         )
         return 0, Finding("replicas_short", about(workload), rule.severity, reason, {"current": current, "peak": peak})
 
     def _replicas_capped(self, advice: Replicas) -> _Due | None:
         rule, target, need = self._settings.replicas_capped, advice.target, advice.uncapped_target
-        if advice.capped_by == "StatefulSet":  # there is no bound to raise, and the requests make up for it
+        if advice.capped_by in (STATEFUL, CLAIM):  # there is no bound to raise, and the requests make up for it
             return None
         if not (advice.capped_by and target and need and _falls_short(rule, target, need)):
             return None
