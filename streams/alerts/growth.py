@@ -141,9 +141,10 @@ def _by_tick(history: History, end: int) -> Grid:
     grid = np.zeros((end - start, len(history.containers.rows.keys)), np.float32)
     for number in range(end // per_hour - _OPEN_HOURS, end // per_hour + 1):
         if hour := history.hours.get(number):
-            origin, rows = number * per_hour - lead, hour.readings.rows
+            readings = hour.readings  # a shelved hour is unpacked for each look
+            origin, rows = number * per_hour - lead, readings.rows
             low, high = max(start, origin), min(end, (number + 1) * per_hour)
-            slots = hour.readings.memory[: len(rows), (low - origin) * minutes : (high - origin) * minutes]
+            slots = readings.memory[: len(rows), (low - origin) * minutes : (high - origin) * minutes]
             peaks = functools.reduce(np.maximum, (slots[:, minute::minutes] for minute in range(minutes)))
             grid[low - start : high - start, rows] = peaks.T
     return _with_gaps(grid)
