@@ -1,7 +1,8 @@
 """`kubetide analyze`: the engine on files, with no broker."""
 
+import itertools
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -14,6 +15,7 @@ from streams.units import counted
 if TYPE_CHECKING:
     from streams.engine.ledger import Publication
     from streams.engine.replay import Replay
+    from streams.report.board import Board
 
 
 def analyze(
@@ -36,15 +38,12 @@ def analyze(
     settings = settings_file.load(config)
     logs.configure()
     replay, board = Replay(read(files, settings), settings, placements), Board()
-    published = replay.publications(True) if every else _latest(replay)
-    for item in published:
-        logs.published(item.message)
-        if html:
-            board.put(item.id, item.value)
-        if json or every:
+    published = _noted(replay.publications(True) if every else _latest(replay), board if html else None)
+    if json or every:
+        for item in published:
             _print(item, json)
-    if not (json or every):
-        from streams.report.summary import show
+    else:
+        from streams.report import show
 
         show(item.message for item in published if item.message)
     sys.stdout.flush()
@@ -54,11 +53,23 @@ def analyze(
         save_page(board, html)
 
 
+def _noted(published: Iterable["Publication"], page: "Board | None") -> Iterator["Publication"]:
+    from streams import logs
+
+    for item in published:
+        logs.published(item.message)
+        if page:
+            page.put(item.id, item.value)
+        yield item
+
+
 def _latest(replay: "Replay") -> Iterable["Publication"]:
+    """The bar ends at the first advice, which follows the rejections, so that it mixes with no output."""
+    published = replay.publications(every_minute=False)
     events = sum(len(batch.samples or ()) + len(batch.sightings) for batch in replay.recording.batches)
     # The last sweep, which reports nothing until it ends, is given a third of the bar.
     with progress.bar("Working out the advice", lambda: sum(list(replay.outcomes.values())), events * 1.5):
-        return list(replay.publications(every_minute=False))
+        return itertools.chain(list(itertools.islice(published, len(replay.recording.faults) + 1)), published)
 
 
 def _print(item: "Publication", as_json: bool) -> None:

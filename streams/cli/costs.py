@@ -19,7 +19,6 @@ if TYPE_CHECKING:
 
 _TIMES = ["%Y-%m-%d", "%Y-%m-%dT%H:%M", "%Y-%m-%dT%H:%M:%S", "%Y-%m-%dT%H:%M:%S%z"]
 _LONGEST_HISTORY_DAYS = 92
-_PATIENCE_SECONDS = 8
 
 
 class Every(StrEnum):
@@ -123,7 +122,7 @@ async def _from_topic(broker: "Broker", query: "Query") -> Iterator["Cost"]:
     from streams.events.costs import Cost
 
     latest: dict[str, bytes | None] = {}
-    async with contextlib.aclosing(following.follow(broker, ["costs"], _PATIENCE_SECONDS)) as records:
+    async with contextlib.aclosing(following.follow(broker, ["costs"])) as records:
         async for record in records:
             if record is None:
                 break

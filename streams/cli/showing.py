@@ -83,7 +83,7 @@ async def _present(broker: Broker, simulation: Simulation, once: bool, html: Pat
     with progress.bar("Waiting for the advice"):
         board = await _first_advice(broker, simulation)
     print(file=sys.stderr)
-    report.show(message for model in MODELS.values() for message in board.clusters[CLUSTER].all(model))
+    report.show(message for message in board.messages() if message.cluster == CLUSTER)
     print(flush=True)
     if html:
         save_page(board, html)

@@ -37,6 +37,9 @@ class Board:
         self._held[message.id] = message, value
         self._remove(self._crowded_out_by(message))
 
+    def messages(self) -> list[Message]:
+        return [message for message, _ in self._held.values()]
+
     def value(self, message: Message) -> bytes:
         """The whole message, as published."""
         return self._held[message.id][1]

@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from datetime import datetime
 from typing import Any, TypeVar, cast
 
@@ -100,10 +100,24 @@ class Cluster:
         return sorted((cost for cost in costs if cost.start == hour), key=lambda cost: (-cost.per_hour, cost.name))
 
 
+def _without_past_costs(messages: Iterable[Message]) -> Iterator[Message]:
+    """They are most of a long input's messages, and only each scope's newest hour is shown."""
+    newest: dict[tuple[str, str], list[Cost]] = {}
+    for message in messages:
+        if not isinstance(message, Cost):
+            yield message
+        elif not (hour := newest.get((message.cluster, message.scope))) or message.start > hour[0].start:
+            newest[message.cluster, message.scope] = [message]
+        elif message.start == hour[0].start:
+            hour.append(message)
+    for hour in newest.values():
+        yield from hour
+
+
 def clusters(messages: Iterable[Message]) -> list[Cluster]:
     """By name."""
     found: dict[str, Cluster] = {}
-    for message in messages:
+    for message in _without_past_costs(messages):
         if message.cluster not in found:
             found[message.cluster] = Cluster(message.cluster)
         found[message.cluster].put(message)

@@ -112,6 +112,14 @@ def test_a_drain_that_only_lacks_room_is_nothing_to_do():
     assert (len(todo("no-room")), len(todo("local-storage"))) == (0, 1)
 
 
+def test_the_report_shows_the_newest_hours_costs_in_whatever_order_they_come(capsys):
+    costs = [
+        shop.one("cost", id=f"cost/{hour}", scope="cluster", start=stamp(START + hour * HOUR), per_hour=hour)
+        for hour in (1, 3, 2)
+    ]
+    assert re.search(r"cluster +\$2,190 ", shown(capsys, costs))
+
+
 def test_a_board_keeps_only_the_newest_costs_and_rejections_and_forgets_an_emptied_cluster():
     def cost(scope, hour):
         return shop.one("cost", id=f"cost/{scope}/{hour}", scope=scope, start=stamp(START + hour * HOUR))
