@@ -18,6 +18,9 @@ _EXPECTED = {
     "model_type": "must hold keys and values",
     "tuple_type": "must be a list, such as [a, b]",
     "string_type": "must be text; put it in quotes",
+    "int_parsing": "must be a whole number",
+    "float_parsing": "must be a number",
+    "bool_parsing": "must be true or false",
     "missing": "is missing",
 }
 
@@ -91,8 +94,8 @@ def _mistake(error: Any) -> str:
     if error["type"] in _EXPECTED:
         return f"`{name}` {_EXPECTED[error['type']]}"
     if error["type"] != "extra_forbidden":
-        problem = error["msg"].removeprefix("Value error, ").partition(", unable to parse")[0]
-        return f"`{name}`: {problem}".replace(": Input should", " must", 1)
+        problem = error["msg"].removeprefix("Value error, ").replace("Input should", "must")
+        return f"`{name}`{'' if problem.startswith(('is ', 'has ', 'must ')) else ':'} {problem}"
     model: Any = Settings
     for key in place[:-1]:
         model = _section(model, key) or model

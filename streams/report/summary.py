@@ -19,6 +19,7 @@ from streams.units import counted
 
 MAX_ROWS = 15
 _MAX_CAUSES = 3
+_MAX_ALIKE = 3
 _STYLES = {"critical": "bold red", "warning": "yellow", "grow": "yellow", "shrink": "green", "can go": "green"}
 
 Row = Sequence[str]
@@ -39,23 +40,23 @@ def _text(text: str, style: str = "") -> Text:
     return Text(words.safe(text), style or _STYLES.get(text, ""), overflow="fold")
 
 
-def _table(rows: Sequence[Row], right: Iterable[int] = ()) -> Parts:
+def _table(rows: Sequence[Row], right: Iterable[int] = (), most: int = MAX_ROWS) -> Parts:
     """Where the width runs out, the column with the longest text wraps."""
     if not rows:
         return
-    table, shown = Table(box=None, show_header=False, pad_edge=False), rows[:MAX_ROWS]
+    table, shown = Table(box=None, show_header=False, pad_edge=False), rows[:most]
     widths = [max(map(len, column)) for column in zip(*shown, strict=True)]
     for number, width in enumerate(widths):
         table.add_column(justify="right" if number in right else "left", no_wrap=width < min(max(widths), 24))
     for row in shown:
         table.add_row(*map(_text, row))
     yield Padding.indent(table, 2)
-    yield from _rest(len(rows))
+    yield from _rest(len(rows) - most)
 
 
 def _rest(rows: int) -> Parts:
-    if rows > MAX_ROWS:
-        yield _note(f"and {rows - MAX_ROWS:,} more, which --json and the page have")
+    if rows > 0:
+        yield _note(f"and {rows:,} more, which --json and the page have")
 
 
 def _heading(text: str) -> Text:
@@ -76,9 +77,17 @@ def _opening(cluster: Cluster) -> Parts:
 
 
 def _alerts(cluster: Cluster) -> Parts:
-    if firing := cluster.firing:
+    """One kind of alert on many workloads must not crowd out the others."""
+    alike: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
+    for alert in cluster.firing:
+        alike[alert.severity, alert.name].append(alert.reason)
+    rows: list[Row] = []
+    for (severity, name), reasons in alike.items():
+        rows += [(severity, f"{name}: {reason}") for reason in reasons[:_MAX_ALIKE]]
+        rows += [("", f"and {len(rest):,} more of {name}")] if (rest := reasons[_MAX_ALIKE:]) else []
+    if rows:
         yield _heading("Alerts")
-        yield from _table([(alert.severity, f"{alert.name}: {alert.reason}") for alert in firing])
+        yield from _table(rows, most=len(rows))
 
 
 def _workloads(cluster: Cluster) -> Parts:
@@ -88,13 +97,12 @@ def _workloads(cluster: Cluster) -> Parts:
     yield _heading("Workloads")
     # Neither kind of change may crowd out the other.
     room = max(MAX_ROWS // 2, MAX_ROWS - len(shrinking))
-    by_hand = cluster.ranked("no patch")
-    if ordered := growing[:room] + shrinking + growing[room:] + by_hand + cluster.ranked("keep"):
+    if ordered := growing[:room] + shrinking + growing[room:] + cluster.ranked("no patch") + cluster.ranked("keep"):
         yield from _workload_table([_workload_row(workload) for workload in ordered[:MAX_ROWS]])
-        yield from _rest(len(ordered))
+        yield from _rest(len(ordered) - MAX_ROWS)
     if growing or shrinking:
         yield _note("A row's changes are safe together; `kubetide patches` writes them as files.")
-    if by_hand:
+    if any(workload.by_hand for workload in ordered[:MAX_ROWS]):
         yield _note("No patch is made for a Job, a bare pod, or a workload whose object is missing from the input.")
     causes = Counter(_cause(workload.messages[-1].reason) for workload in cluster.ranked("no advice")).most_common()
     for cause, count in causes[:_MAX_CAUSES]:

@@ -51,7 +51,9 @@ class Workload:
     def count_note(self) -> str:
         """What the count alone does not show."""
         advice = self.replicas
-        capped = advice and (advice.uncapped_target or 0) > (advice.target or 0)
+        # The need assumes today's requests, so it no longer holds beside a larger one.
+        larger = (self.new_request.cpu_millicores or 0) > (self.request.cpu_millicores or 0)
+        capped = advice and not larger and (advice.uncapped_target or 0) > (advice.target or 0)
         notes = [
             "HPA" if advice and advice.autoscaler else "",
             f"needs {advice.uncapped_target}" if advice and capped else "",

@@ -120,6 +120,22 @@ def test_the_report_shows_the_newest_hours_costs_in_whatever_order_they_come(cap
     assert re.search(r"cluster +\$2,190 ", shown(capsys, costs))
 
 
+def test_many_alerts_of_one_kind_hide_no_other(capsys):
+    names = [*["oom_kills"] * 20, "replicas_short"]
+    alerts = [shop.one("alert", id=f"alert/{number:02}", name=name) for number, name in enumerate(names)]
+    text = shown(capsys, alerts)
+    assert (text.count("oom_kills:"), text.count("replicas_short:")) == (3, 1)
+    assert "and 17 more of oom_kills" in text
+
+
+@pytest.mark.parametrize(("millicores", "note"), [(1000, True), (3000, False)])
+def test_a_need_for_more_replicas_is_not_shown_beside_the_larger_request_that_meets_it(capsys, millicores, note):
+    replicas, resources = shop.renamed("web")
+    container = resources["containers"][0] | {"patched": {"cpu_millicores": millicores, "memory_bytes": None}}
+    capped = replicas | {"target": 6, "uncapped_target": 15, "patch": None}
+    assert ("(needs 15)" in shown(capsys, [capped, resources | {"containers": [container]}])) == note
+
+
 def test_a_board_keeps_only_the_newest_costs_and_rejections_and_forgets_an_emptied_cluster():
     def cost(scope, hour):
         return shop.one("cost", id=f"cost/{scope}/{hour}", scope=scope, start=stamp(START + hour * HOUR))
