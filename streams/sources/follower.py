@@ -199,4 +199,5 @@ def _trimmed(item: Json, envelope: Json, ignored: bool) -> _Sent | None:
         return None
     if ignored:
         seen.object.metadata.annotations = seen.object.metadata.annotations | {IGNORE: "true"}
-    return _Sent(orjson.Fragment(orjson.dumps(objects.as_served(seen))), hash(msgspec.json.encode(seen.object)))
+    # Not orjson, whose bytes keep kilobytes of spare room each.
+    return _Sent(orjson.Fragment(msgspec.json.encode(objects.as_served(seen))), hash(msgspec.json.encode(seen.object)))
