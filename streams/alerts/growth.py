@@ -12,11 +12,13 @@ import numpy as np
 
 from streams.units import HOUR, MINUTE
 from streams.windows.history import History
+from streams.windows.hour import Hour
 from streams.windows.readings import LEAD_MINUTES
 from streams.windows.samples import Indices
 from streams.windows.sums import Grid
 
-TICK_SECONDS = 5 * MINUTE
+_TICK_MINUTES = 5
+TICK_SECONDS = _TICK_MINUTES * MINUTE
 
 # Growth is steady when each level in a row passes the one before by this share of their mean rise.
 # A step and a burst fail that. A warm-up levels off, so the last rise must be a larger share.
@@ -93,9 +95,34 @@ class HourlyMeans:
         self._known = {number: known for number, known in self._known.items() if number >= before}
 
 
-def steady_growth(history: History, means: HourlyMeans, tick: int) -> Iterator[Growth]:
+class TickPeaks:
+    """Each row's peak memory in the ticks of the last hours, kept since a shelved hour is slow to unpack."""
+
+    def __init__(self) -> None:
+        self._known: dict[int, tuple[int, Indices, Grid]] = {}
+
+    def before(self, history: History, end: int) -> Grid:
+        per_hour, start = HOUR // TICK_SECONDS, end - _TICKS
+        grid = np.zeros((end - start, len(history.containers.rows.keys)), np.float32)
+        numbers = range(end // per_hour - _OPEN_HOURS, end // per_hour + 1)
+        self._known = {hour.number: self._of(hour) for hour in map(history.hours.get, numbers) if hour}
+        for number, (_, rows, peaks) in self._known.items():
+            origin = number * per_hour - LEAD_MINUTES // _TICK_MINUTES
+            low, high = max(start, origin), min(end, (number + 1) * per_hour)
+            grid[low - start : high - start, rows] = peaks[low - origin : high - origin]
+        return _with_gaps(grid)
+
+    def _of(self, hour: Hour) -> tuple[int, Indices, Grid]:
+        if (known := self._known.get(hour.number)) and known[0] == hour.revision:
+            return known
+        readings = hour.readings
+        minutes = (readings.memory[: len(readings.rows), first::_TICK_MINUTES] for first in range(_TICK_MINUTES))
+        return hour.revision, readings.rows, functools.reduce(np.maximum, minutes).T
+
+
+def steady_growth(history: History, peaks: TickPeaks, means: HourlyMeans, tick: int) -> Iterator[Growth]:
     """From the readings before a tick, which is counted since 1970."""
-    fine = _by_tick(history, tick)
+    fine = peaks.before(history, tick)
     now = np.zeros(fine.shape[1], np.float32)
     for recent in fine[-_STALE_TICKS:]:
         np.copyto(now, recent, where=recent > 0)
@@ -132,22 +159,6 @@ def _at_scale(scale: _Scale, grid: Grid, latest: _Latest, end: int, step_seconds
         yield Growth(
             containers[rows], peak[rows], most[rows], level + gain, gain / seconds, began, scale.levels * seconds
         )
-
-
-def _by_tick(history: History, end: int) -> Grid:
-    """The peak of each tick."""
-    per_hour, minutes = HOUR // TICK_SECONDS, TICK_SECONDS // MINUTE
-    start, lead = end - _TICKS, LEAD_MINUTES // minutes
-    grid = np.zeros((end - start, len(history.containers.rows.keys)), np.float32)
-    for number in range(end // per_hour - _OPEN_HOURS, end // per_hour + 1):
-        if hour := history.hours.get(number):
-            readings = hour.readings  # a shelved hour is unpacked for each look
-            origin, rows = number * per_hour - lead, readings.rows
-            low, high = max(start, origin), min(end, (number + 1) * per_hour)
-            slots = readings.memory[: len(rows), (low - origin) * minutes : (high - origin) * minutes]
-            peaks = functools.reduce(np.maximum, (slots[:, minute::minutes] for minute in range(minutes)))
-            grid[low - start : high - start, rows] = peaks.T
-    return _with_gaps(grid)
 
 
 def _with_gaps(grid: Grid) -> Grid:

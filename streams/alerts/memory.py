@@ -48,7 +48,7 @@ class MemoryGrowth:
         self._snapshot: Snapshot | None = None
         self._any_limit = False
         """Until one has been seen, there is nothing to look for."""
-        self._means = growth.HourlyMeans()
+        self._peaks, self._means = growth.TickPeaks(), growth.HourlyMeans()
         self._tick = 0
         self._stale = False
         self._findings: list[Finding] = []
@@ -74,7 +74,7 @@ class MemoryGrowth:
         first = tick * growth.TICK_SECONDS // HOUR - _KNOWN_LEVEL_HOURS
         levels = _KnownLevels(view.history, self._means, first)
         self._means.forget(first)
-        for seen in growth.steady_growth(view.history, self._means, tick):
+        for seen in growth.steady_growth(view.history, self._peaks, self._means, tick):
             limits = np.array(list(map(limit_of, seen.rows.tolist())))
             horizon = min(self._rule.horizon_hours * HOUR, _REACH * seen.seconds)
             near = np.flatnonzero((limits > 0) & (limits - seen.bytes_then <= seen.bytes_per_second * horizon))

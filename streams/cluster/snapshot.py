@@ -130,11 +130,6 @@ class Snapshot:
     def nodes(self) -> dict[str, Node]:
         return {name: node for (_, name), node in self.live(Node).items()}
 
-    @cached_property
-    def pods(self) -> list[Pod]:
-        """Those that exist and have not finished, by name."""
-        return [life.object for life in self.lives(Pod) if life.end == math.inf and not life.object.finished]
-
     def owner(self, pod: Pod) -> WorkloadKey:
         """The workload that a pod's history belongs to."""
         metadata, direct = pod.metadata, pod.metadata.controller

@@ -35,7 +35,7 @@ class Plane:
             kept, at = old[:, max(shift, 0) : max(shift + width, 0)], max(-shift, 0)
             self._grid[: len(kept), at : at + kept.shape[1]] = kept
 
-    def read(self, series: Indices | slice | int, start: int, end: int) -> Grid:
+    def read(self, series: Indices | int, start: int, end: int) -> Grid:
         return np.asarray(
             np.multiply(self._grid[series, start - self._origin : end - self._origin], self._unit, dtype=np.float32)
         )
@@ -53,6 +53,40 @@ class Plane:
         changed: Mask = new.view(bits) != old.view(bits)
         old[:] = new
         return changed
+
+
+class CountPlane(Plane):
+    """Counts to 65,535 in about a byte each: only the few series that pass 255 get a line of high bytes."""
+
+    def __init__(self, per_hour: int) -> None:
+        super().__init__(np.uint8, per_hour)
+        self._high = Plane(np.uint8, per_hour, unit=256)
+        self._high_lines: Indices = np.zeros(0, np.intp)
+        """By series. Line 0 stays blank."""
+        self._hours, self._wide = (0, 0), 0
+
+    def hold(self, series_count: int, first_hour: int, last_hour: int) -> None:
+        super().hold(series_count, first_hour, last_hour)
+        self._hours, self._high_lines = (first_hour, last_hour), grown(self._high_lines, series_count)
+        self._high.hold(self._wide + 1, first_hour, last_hour)
+
+    def read(self, series: Indices | int, start: int, end: int) -> Grid:
+        low = super().read(series, start, end)
+        return low + self._high.read(self._high_lines[series], start, end) if self._wide else low
+
+    def pick(self, series: Indices, columns: Indices) -> Grid:
+        return super().pick(series, columns) + self._high.pick(self._high_lines[series], columns)
+
+    def write(self, hour: int, series: Indices | slice, values: NDArray[Any]) -> Mask:
+        changed, wide = super().write(hour, series, values & 255), (values > 255).any(axis=1)
+        if not (self._wide or wide.any()):
+            return changed
+        lines = self._high_lines[: len(changed)]
+        numbers = np.arange(len(lines))[series][wide]
+        if len(new := numbers[lines[numbers] == 0]):
+            lines[new], self._wide = self._wide + 1 + np.arange(len(new)), self._wide + len(new)
+            self._high.hold(self._wide + 1, *self._hours)
+        return changed | self._high.write(hour, lines[numbers], values[wide] >> 8 << 8)[lines]
 
 
 class Groups:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from streams.sizing.planes import Plane
+from streams.sizing.planes import CountPlane, Plane
 from streams.units import DAY, HOUR, MINUTE
 from streams.windows.history import History
 from streams.windows.hour import Hour
@@ -45,7 +45,7 @@ class Usage:
 
         self.cpu = Plane(np.float16, SLOTS_PER_HOUR, math.nan, _CPU_UNIT)
         """By slot, the peak millicores of all pods together; NaN where unknown."""
-        self.pods = Plane(np.uint16, SLOTS_PER_HOUR)
+        self.pods = CountPlane(SLOTS_PER_HOUR)
         """The most pods behind that."""
         self.recent_memory = Plane(np.float32, SLOTS_PER_HOUR)
         """The peak bytes of all pods together. This and the next are kept for the last two hours."""

@@ -65,7 +65,7 @@ def test_an_object_missing_from_listings_for_three_hours_is_gone(listing, hours,
     later = [event for hour in range(1, hours + 1) for event in listing(START + hour * HOUR, node("a"))]
     events = listing(START, node("a"), node("b")) + later + at(START, pod("p"))
     assert nodes(events).keys() == nodes(events[::-1]).keys() == left
-    assert len(fed(events).view().snapshot.pods) == 1
+    assert len(fed(events).view().snapshot.live_pods) == 1
 
 
 @pytest.mark.parametrize(
@@ -119,7 +119,7 @@ def described(snapshot):
         (key, each.controller, each.pods, each.lives, each.last_seen) for key, each in snapshot.workloads.items()
     ]
     indexes = snapshot.controllers, snapshot.live(Pod), snapshot.owners, snapshot.startups, snapshot.last_seen
-    return workloads, indexes, snapshot.lives(Pod), snapshot.pods, list(snapshot.nodes.items())
+    return workloads, indexes, snapshot.lives(Pod), list(snapshot.nodes.items())
 
 
 @pytest.mark.parametrize("seed", range(40))
