@@ -17,7 +17,7 @@ class Operator:
         groups = [group.settings() for group in GROUPS.values()]
         self._engine = Engine("default", Settings(node_groups=groups, **settings or {}))
         self._events = [each.autoscaler() | {"time": START} for each in cluster.deployments.values() if each.autoscaled]
-        self._standing = {}
+        self._standing, self._refused = {}, set()
         self._leaving, self._steps, self._moving = [], [], []
         self._last_removal = 0
         self._last_change = {}
@@ -36,7 +36,8 @@ class Operator:
     def act(self, sweep):
         """Between sweeps, as in the worker, only a pod that the scheduler refuses gets an answer."""
         cluster, engine = self._cluster, self._engine
-        if sweep or any(pod.created == cluster.now for pod in cluster.pending):
+        known, self._refused = self._refused, set(cluster.pending)
+        if sweep or self._refused - known:
             self._feed()
             news = engine.sweep(settled=False) if sweep else engine.ledger.news(engine.plan(), engine.now, False)
             for publication in news:
@@ -150,6 +151,9 @@ class Operator:
         cluster.count("evictions by drains", len(evicted))
         cluster.settle()
         self._moving = [pod for each in evicted for pod in each.owner.pods if pod.created == cluster.now]
+        cluster.count(
+            "evicted pods that found no room", len({pod for pod in self._moving if not pod.node} - self._refused)
+        )
         for node in [node for node in self._leaving if not node.pods]:
             cluster.remove_node(node)
             self._leaving.remove(node)

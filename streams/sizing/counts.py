@@ -187,7 +187,7 @@ def _refusal(evidence: Evidence) -> str | None:
     case, subject = evidence.case, evidence.case.subject
     causes = (
         (not subject.scalable, f"a {subject.key.kind} has no replica count to set"),
-        (subject.mistake, subject.mistake),
+        (evidence.mistake, evidence.mistake),
         (subject.deleting, "it is being deleted"),
         (not subject.described, "only samples name it, so its requests are unknown; send its Pods or its controller"),
         (not subject.replicas, "it runs no replicas"),

@@ -1,5 +1,6 @@
 """Everything that one workload's advice rests on."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,6 +11,9 @@ from streams.sizing.facts import Facts
 from streams.sizing.subjects import Member
 from streams.sizing.weeks import Week
 from streams.units import DAY, MINUTE, counted, duration_text
+
+# Readings of this many times the largest node cannot be put down to a node that has not been seen.
+_IMPOSSIBLE = 10
 
 
 @dataclass(frozen=True)
@@ -32,6 +36,16 @@ class Evidence:
         demand, facts = self.case.demand, self.facts.values()
         mains = [each for each in facts if each.series == demand.series[0]] if demand else facts
         return max(mains, key=lambda each: each.last, default=Facts())
+
+    @property
+    def mistake(self) -> str | None:
+        """What is wrong with its annotations or samples, so that no advice is given."""
+        subject = self.case.subject
+        largest = max((millicores for millicores, _ in subject.rooms), default=math.inf)
+        used = (max(each.sustained_pod_millicores, each.lasting_pod_millicores) for each in self.facts.values())
+        if not subject.mistake and max(used, default=0) > _IMPOSSIBLE * largest:
+            return "its CPU samples are far more than any node has, so they may be in millicores; send cores, or 250m"
+        return subject.mistake
 
     @cached_property
     def trouble(self) -> str | None:

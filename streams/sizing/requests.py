@@ -31,7 +31,7 @@ class Sizes:
 def sizes(evidence: Evidence, upstream: bool) -> Sizes:
     """Under the `upstream` strategy only thin history holds a target; an HPA holds just the patch."""
     found, subject = Sizes(), evidence.case.subject
-    if subject.mistake or subject.deleting:
+    if evidence.mistake or subject.deleting:
         return found
     chosen = {member.name: each for member in evidence.members if (each := _choose(evidence, member, upstream))}
     if not chosen:
@@ -126,7 +126,7 @@ def reason(evidence: Evidence, found: Sizes, patched_replicas: int | None, patch
     subject, thin = evidence.case.subject, [name for name, facts in evidence.facts.items() if facts.last and facts.thin]
     if not found.advice:
         causes = (
-            (subject.mistake, subject.mistake),
+            (evidence.mistake, evidence.mistake),
             (subject.deleting, "it is being deleted"),
             (not subject.members, "no object describes its containers"),
             (not any(map(caps.controlled, subject.members)), "its VPA policy turns advice off"),
