@@ -36,6 +36,7 @@ _ROUND_SECONDS = 0.25
 _SAMPLES_AT_ONCE = 400_000
 _NAMES_KEPT, _BAD_NAMES_KEPT = 1_000_000, 1000
 _SUMMARY_SECONDS = 10
+_COORDINATOR_SECONDS = 60
 
 
 def group(broker: Broker) -> str:
@@ -49,14 +50,16 @@ def input_topics(broker: Broker) -> dict[str, str]:
 
 
 async def committed_offsets(admin: AIOKafkaAdminClient, broker: Broker, partitions: list[TopicPartition]) -> Offsets:
-    """How far the intakes have forwarded; nothing while the coordinator starts or moves. aiokafka does not retry."""
-    try:
-        found = await admin.list_consumer_group_offsets(group(broker), partitions=partitions)
-    except errors.KafkaError as error:
-        if error.retriable:
-            return {}
-        raise
-    return {partition: position.offset for partition, position in found.items() if position.offset >= 0}
+    """How far the intakes have forwarded. aiokafka does not wait here for a coordinator that starts or moves."""
+    deadline = time.monotonic() + _COORDINATOR_SECONDS
+    while True:
+        try:
+            found = await admin.list_consumer_group_offsets(group(broker), partitions=partitions)
+            return {partition: position.offset for partition, position in found.items() if position.offset >= 0}
+        except errors.KafkaError as error:
+            if not error.retriable or time.monotonic() > deadline:
+                raise
+        await asyncio.sleep(_ROUND_SECONDS)
 
 
 @functools.lru_cache(maxsize=4096)

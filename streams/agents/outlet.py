@@ -4,6 +4,7 @@ A cluster's messages all go to the partition that has its number, so the owner c
 Records that it did not write come from an owner that crashed after its last checkpoint, or woke from a freeze.
 """
 
+import time
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -35,6 +36,8 @@ class Outlet:
         }
         self.known = dict.fromkeys(topics.ADVICE, 0) | known
         """By topic, the offset before which the ledgers know every record."""
+        self.published_at = 0.0
+        """The monotonic time of the last delivery."""
 
     async def publish(self, cluster: str, news: Iterable[Publication]) -> None:
         """Returns once Kafka has it all."""
@@ -50,6 +53,7 @@ class Outlet:
             )
             deliveries.append((item, sent))
         await self._sender.delivered()
+        self.published_at = time.monotonic() if deliveries else self.published_at
         for item, sent in deliveries:
             self.known[item.topic] += sent.result().offset == self.known[item.topic]
             metrics.PUBLISHED.labels(item.topic).inc()

@@ -1,6 +1,7 @@
 """The clusters of one partition. They take turns, and a long sweep holds up only its own cluster."""
 
 import asyncio
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 from streams.agents import metrics
@@ -16,12 +17,15 @@ from streams.settings import Settings
 
 _TURN_SECONDS = 0.25
 _WAITING_PARCELS = 256
+_SWEEPS_AT_ONCE = 2
+# Apart from the default pool, which adds input and saves state.
+_SWEEPERS = ThreadPoolExecutor(64, "sweep")
 
 
 class _Sweep(NamedTuple):
     """It runs in a thread, and nothing else may touch its tenant meanwhile."""
 
-    news: asyncio.Task[list[Publication]]
+    news: asyncio.Future[list[Publication]]
     waiting: list[Parcel]
 
 
@@ -69,26 +73,36 @@ class Tenants:
 
     async def take_turns(self, mark: Mark, stop: asyncio.Event) -> None:
         """All input up to the mark must have been added."""
-        await self._observe(mark.ends)
+        if self.outlet.behind(mark.ends) and not await self._observe(mark):
+            return
         for cluster, tenant in self._tenants.items():
             if cluster in self._sweeps or stop.is_set():
                 continue
             if tenant.abandoned:
                 await self.outlet.publish(cluster, tenant.farewell())
             elif tenant.due(mark.noted):
-                news = asyncio.create_task(asyncio.to_thread(tenant.sweep, mark.noted))
-                self._sweeps[cluster] = _Sweep(news, [])
-                await asyncio.wait([news], timeout=_TURN_SECONDS)
-                await self.end_sweeps(wait=False)
+                await self._sweep(cluster, mark)
             else:
                 await self.outlet.publish(cluster, tenant.watch())
 
-    async def _observe(self, ends: Offsets) -> None:
-        if self.outlet.behind(ends):
-            await self.end_sweeps(wait=True)
-            for found in await self.outlet.unaccounted(ends):
-                if tenant := self._tenants.get(found.cluster):
-                    tenant.observe(found.section, found.id, found.value)
+    async def _observe(self, mark: Mark) -> bool:
+        """Tells the ledgers what others published. A mark from before their own last word would mislead them."""
+        await self.end_sweeps(wait=True)
+        if mark.noted < self.outlet.published_at:
+            return False
+        for found in await self.outlet.unaccounted(mark.ends):
+            if tenant := self._tenants.get(found.cluster):
+                tenant.observe(found.section, found.id, found.value)
+        return True
+
+    async def _sweep(self, cluster: str, mark: Mark) -> None:
+        running = [sweep.news for sweep in self._sweeps.values() if not sweep.news.done()]
+        if len(running) >= _SWEEPS_AT_ONCE:
+            await asyncio.wait(running, return_when=asyncio.FIRST_COMPLETED)
+        news = asyncio.get_running_loop().run_in_executor(_SWEEPERS, self._tenants[cluster].sweep, mark.noted)
+        self._sweeps[cluster] = _Sweep(news, [])
+        await asyncio.wait([news], timeout=_TURN_SECONDS)
+        await self.end_sweeps(wait=False)
 
     async def end_sweeps(self, wait: bool) -> None:
         """Publishes the news of those that are done, and adds the input that waited for them."""

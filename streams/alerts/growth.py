@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from streams.units import HOUR, MINUTE
-from streams.windows.history import History
+from streams.windows.history import UNSEALED_HOURS, History
 from streams.windows.hour import Hour
 from streams.windows.readings import LEAD_MINUTES
 from streams.windows.samples import Indices
@@ -47,8 +47,6 @@ _TICKS, _HOURS = 27, 30
 _KEEPING_PACE = 0.25
 """The share of its rate at which memory must have gone on."""
 _ROWS_AT_ONCE = 20_000
-# Single readings are sure to be kept only for the running hour and this many before, with their lead.
-_OPEN_HOURS = 2
 
 
 class Growth(NamedTuple):
@@ -104,7 +102,7 @@ class TickPeaks:
     def before(self, history: History, end: int) -> Grid:
         per_hour, start = HOUR // TICK_SECONDS, end - _TICKS
         grid = np.zeros((end - start, len(history.containers.rows.keys)), np.float32)
-        numbers = range(end // per_hour - _OPEN_HOURS, end // per_hour + 1)
+        numbers = range(end // per_hour - UNSEALED_HOURS, end // per_hour + 1)
         self._known = {hour.number: self._of(hour) for hour in map(history.hours.get, numbers) if hour}
         for number, (_, rows, peaks) in self._known.items():
             origin = number * per_hour - LEAD_MINUTES // _TICK_MINUTES

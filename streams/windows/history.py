@@ -20,7 +20,10 @@ from streams.windows.samples import Indices, Samples
 from streams.windows.settings import HistorySettings
 from streams.windows.sums import Grid
 
-_BUSY_HOURS, _IDLE_SECONDS = 2, 20 * MINUTE
+UNSEALED_HOURS = 2
+"""So many hours before the running one always keep their single readings."""
+# A live producer and a lagging one each write to an hour, and to the lead of the next.
+_BUSY_HOURS, _IDLE_SECONDS = 4, 20 * MINUTE
 # Open hours take a quarter as much memory again as the shelved ones.
 _OPEN_ROWS_PER_MIB = 400
 _UNOWNED_SHARE = 0.01
@@ -96,7 +99,7 @@ class History:
     @property
     def overfull(self) -> bool:
         """Whether `settle` is due even if no sweep is."""
-        spare = (_BUSY_HOURS + 1) * len(self.containers.rows.numbers)
+        spare = (_BUSY_HOURS - 1) * len(self.containers.rows.numbers)
         return self._open_rows > self._most_open_rows + spare or self.first_hour > self._expired_to + 24
 
     def settle(self, snapshot: Snapshot) -> None:
@@ -132,7 +135,8 @@ class History:
         unowned = np.count_nonzero(series[: len(self.containers.rows.keys)] < 0) - self.containers.rows.free
         waiting = unowned > _UNOWNED_SHARE * len(self.containers.rows.numbers)
         for hour, size in shelved:
-            if total > (max(budget, _UNOWNED_BYTES) if waiting else budget):
+            old = hour.number < self.newest // HOUR - UNSEALED_HOURS
+            if old and total > (max(budget, _UNOWNED_BYTES) if waiting else budget):
                 total -= size
                 table = hour.containers
                 self.forgotten += int(np.bitwise_count(table["cpu_read"][series[table["row"]] < 0]).sum())

@@ -8,6 +8,7 @@ import pytest
 from streams.engine.engine import Engine
 from streams.settings import Settings
 from streams.windows import histograms, history
+from streams.windows.hour import Hour
 from tests.builders import DAY, GIB, HOUR, MIB, MINUTE, START, at, deleted, deployment, stamp, usage
 from tests.harness import fed
 
@@ -136,3 +137,19 @@ def test_a_pod_that_expires_revises_no_hour():
     fed([usage("cart-1", 1, 1, start=START + 25 * HOUR)], engine)
     assert ("shop", "cart-0") not in engine.view().snapshot.owners
     assert engine.history.hours[START // HOUR + 12].revision == before
+
+
+def test_the_last_hours_are_never_sealed():
+    engine = fed([*at(START, *deployment("cart")), usage("cart-0", 5 * 60 + 30, 1)], history={"exact_mib": 0})
+    fed([usage("cart-0", 1, 1, start=START + 5 * HOUR + 55 * MINUTE)], engine)
+    sealed = {number - START // HOUR for number, hour in engine.history.hours.items() if hour.sealed}
+    assert sealed == {0, 1, 2}
+
+
+def test_a_lagging_producer_does_not_make_hours_open_and_close(monkeypatch):
+    shelved, shelve = [], Hour.shelve
+    monkeypatch.setattr(Hour, "shelve", lambda hour: (shelved.append(hour.number), shelve(hour)))
+    times = range(START, START + 3 * HOUR, 2 * MINUTE)
+    rounds = [[usage("cart-0", 1, 1, start=time + 90 * MINUTE), usage("cart-1", 1, 1, start=time)] for time in times]
+    fed([at(START, *deployment("cart", 2)), *rounds], history={"exact_mib": 0})
+    assert len(shelved) < 2 * len(set(shelved))
