@@ -173,6 +173,8 @@ def _any_value(value):
             return {"boolValue": value}
         case int():
             return {"intValue": str(value)}
+        case float():
+            return {"doubleValue": value}
     return {} if value is None else {"stringValue": value}
 
 

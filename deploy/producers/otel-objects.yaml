@@ -1,6 +1,5 @@
 # One OpenTelemetry Collector for the cluster (a Deployment), which sends its objects.
 # Set KAFKA_BROKER and CLUSTER_NAME, and run it under the account of ../rbac.yaml.
-# It sends whole objects, environment values included, so limit who may read the topic.
 # If the cluster has verticalpodautoscalers or rollouts, add them to both lists.
 receivers:
   # Changes as they happen.
@@ -43,6 +42,32 @@ receivers:
       - {name: nodes, mode: pull}
 
 processors:
+  # Cuts the fields that tend to hold secrets.
+  transform/secrets:
+    error_mode: propagate  # what cannot be cut is not sent
+    log_statements:
+      # A watch wraps the object in an event, and a pull does not.
+      - set(log.cache["object"], log.body) where log.body["object"] == nil
+      - set(log.cache["object"], log.body["object"]) where log.body["object"] != nil
+      # Only the annotations that advice reads. Others, such as last-applied-configuration, copy the whole manifest.
+      - >-
+        keep_matching_keys(log.cache["object"]["metadata"]["annotations"],
+        "^(kubetide.io/|autoscaling.alpha.kubernetes.io/metrics|cluster-autoscaler.kubernetes.io/|cluster-autoscaler/gce/|controller.kubernetes.io/pod-deletion-cost|descheduler.alpha.kubernetes.io/|karpenter.sh/do-not-|kubernetes.io/config.mirror|kubernetes.io/config.source)")
+        where log.cache["object"]["metadata"]["annotations"] != nil
+      - >-
+        keep_matching_keys(log.cache["object"]["spec"]["template"]["metadata"]["annotations"], "^kubetide.io/")
+        where log.cache["object"]["spec"]["template"]["metadata"]["annotations"] != nil
+      - >-
+        keep_matching_keys(log.cache["object"]["spec"]["jobTemplate"]["spec"]["template"]["metadata"]["annotations"], "^kubetide.io/")
+        where log.cache["object"]["spec"]["jobTemplate"]["spec"]["template"]["metadata"]["annotations"] != nil
+      # Statements cannot loop over containers, so these arrays are emptied in the JSON text, at any depth.
+      # An array runs to the first ] outside a string.
+      - set(log.cache["text"], String(log.cache["object"]))
+      - >-
+        replace_pattern(log.cache["text"],
+        "(\"(?:env|command|args|httpHeaders)\":)\\[(?:\"(?:[^\"\\\\]|\\\\.)*\"|[^\"\\]])*\\]", "$$1[]")
+      - set(log.body, ParseJSON(log.cache["text"])) where log.body["object"] == nil
+      - set(log.body["object"], ParseJSON(log.cache["text"])) where log.body["object"] != nil
   resource:
     attributes:
       - {key: k8s.cluster.name, value: "${env:CLUSTER_NAME}", action: upsert}
@@ -58,4 +83,7 @@ exporters:
 
 service:
   pipelines:
-    logs: {receivers: [k8sobjects/watch, k8sobjects/pull], processors: [resource, batch], exporters: [kafka]}
+    logs:
+      receivers: [k8sobjects/watch, k8sobjects/pull]
+      processors: [transform/secrets, resource, batch]
+      exporters: [kafka]

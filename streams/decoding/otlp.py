@@ -128,11 +128,18 @@ def object_message(body: Any, unix_nanoseconds: int, cluster: Any) -> Json | Non
     return message | {"cluster": cluster, "time": unix_nanoseconds / 1e9 or None}
 
 
+def body_number(double: float) -> float:
+    """The Collector's `ParseJSON` makes a double of every number, replica counts included."""
+    return int(double) if double.is_integer() else double
+
+
 def _plain(value: Json) -> Any:
     for form, inner in value.items():
         match form:
-            case "stringValue" | "boolValue" | "doubleValue":
+            case "stringValue" | "boolValue":
                 return inner
+            case "doubleValue":
+                return body_number(float(inner))
             case "kvlistValue":
                 pairs = inner.get("values") or ()
                 return {pair["key"]: _plain(pair.get("value", {})) for pair in pairs if pair["key"] != "managedFields"}

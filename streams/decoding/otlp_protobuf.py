@@ -157,6 +157,8 @@ def _plain(value: common_pb2.AnyValue) -> Any:
             return {key: _plain(pair.value) for pair in pairs if (key := pair.key) != "managedFields"}
         case "array_value":
             return list(map(_plain, value.array_value.values[:]))
-        case "string_value" | "bool_value" | "int_value" | "double_value":
+        case "string_value" | "bool_value" | "int_value":
             return getattr(value, form)
+        case "double_value":
+            return otlp.body_number(value.double_value)
     return None

@@ -86,9 +86,12 @@ class Collector:
         await asyncio.gather(self._poll(interval_seconds), self._forward(), *followers)
 
     def _unguarded(self, resource: Resource) -> bool:
-        """A drain could break a budget that is not seen, and a patch could fight an autoscaler that is not."""
-        guard = _BUDGETS if resource.plural == "nodes" else _AUTOSCALERS
-        guards = (each for each in self._followers.values() if each.resource.plural == guard)
+        """A drain could break a budget that is not seen, and a patch could fight an autoscaler that is not.
+
+        Without news of pods, nodes and workloads would look emptier than they are.
+        """
+        needed = {_BUDGETS if resource.plural == "nodes" else _AUTOSCALERS, _PODS.plural} - {resource.plural}
+        guards = (each for each in self._followers.values() if each.resource.plural in needed)
         return resource.plural not in _WITHHELD and any(
             each.forbidden for each in guards if each.resource.namespace == resource.namespace
         )

@@ -67,7 +67,9 @@ class Follower:
         self._api, self._destination, self._envelope = api, destination, envelope
         self._live: dict[str, _Sent] = {}
         self._version: str | None = None
-        self._listed = self._troubled = self._time = 0.0
+        self._listed = self._time = 0.0
+        self._forbidden_since = math.inf
+        self._may_watch = True
         self.trouble: int | None = None
         """The status of the last failure, until the next success."""
         self._unguarded, self._ignoring = unguarded, False
@@ -78,8 +80,7 @@ class Follower:
     @property
     def forbidden(self) -> bool:
         """Whether what was sent of these objects, if anything, can no longer be trusted."""
-        lasting = not self._listed or time.monotonic() > self._troubled + _FORBIDDEN_SECONDS
-        return self.trouble == HTTPStatus.FORBIDDEN and lasting
+        return time.monotonic() >= self._forbidden_since + (_FORBIDDEN_SECONDS if self._listed else 0)
 
     def recall(self, message: Json) -> None:
         """Takes note of what an earlier run sent, so that the first listing shows what was deleted meanwhile."""
@@ -124,18 +125,21 @@ class Follower:
             try:
                 outdated = began > self._listed + _RELIST_SECONDS or self._ignoring != self._unguarded()
                 if self._version is None or outdated:
+                    self._version = None
                     await self.relist()
                 await self._watch()
                 self._recovered()
-                pause = 1.0
+                self._may_watch, pause = True, 1.0
             except ApiError as error:
                 pause = 1.0 if time.monotonic() - began > MINUTE else pause
                 longest = _LONGEST_PAUSE_WITHOUT_SECONDS if error.status in LACKING else _LONGEST_PAUSE_SECONDS
                 # After a restore from backup, the server may find our version too new, and not only too old.
                 expired = error.status in (HTTPStatus.GONE, HTTPStatus.GATEWAY_TIMEOUT)
-                if expired or error.status == HTTPStatus.FORBIDDEN:  # a role may allow lists and no watch
+                if expired:
                     self._version = None
-                if not expired:
+                elif error.status == HTTPStatus.FORBIDDEN and self._version is not None:
+                    self._watch_refused()
+                else:
                     self.report(error)
                 await asyncio.sleep(pause)
                 pause = min(pause * 2, longest)
@@ -143,8 +147,12 @@ class Follower:
 
     def report(self, error: ApiError) -> None:
         """Logs a trouble when it starts."""
+        # Only an answer that needs the right shows that it is back. An outage does not.
+        if error.status == HTTPStatus.FORBIDDEN:
+            self._forbidden_since = min(self._forbidden_since, time.monotonic())
+        elif error.status == HTTPStatus.NOT_FOUND:
+            self._forbidden_since = math.inf
         if error.status != self.trouble:
-            self._troubled = time.monotonic()
             if error.status == HTTPStatus.NOT_FOUND:
                 log.info("the cluster has no such resource", resource=str(self.resource))
             elif error.status == HTTPStatus.FORBIDDEN:
@@ -153,10 +161,16 @@ class Follower:
                 log.warning("trying again", resource=str(self.resource), error=str(error))
         self.trouble = error.status
 
+    def _watch_refused(self) -> None:
+        """No trouble as long as listings work."""
+        if self._may_watch:
+            log.warning("may not watch, so it is listed every minute", resource=str(self.resource))
+        self._may_watch, self._version = False, None
+
     def _recovered(self) -> None:
         if self.trouble is not None:
             log.info("following again", resource=str(self.resource))
-        self.trouble = None
+        self.trouble, self._forbidden_since = None, math.inf
 
     async def _watch(self) -> None:
         assert self._version is not None

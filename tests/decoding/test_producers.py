@@ -1,6 +1,7 @@
 """Other producers' messages: the same usage gives the same advice, and their traps change nothing."""
 
 import functools
+import json
 import random
 
 import numpy as np
@@ -225,6 +226,8 @@ def test_k8sobjects_gives_the_objects_that_the_api_would(encode):
     seen = decode(encode(otlp_logs(START, [*pulled, gone]))).batches[0].sightings
     direct = decode(*at(START, {"kind": "List", "items": pulled}, gone)).batches[0].sightings
     assert seen == direct and [each.via for each in seen] == ["list"] * 3 + ["deletion"]
+    reparsed = json.loads(json.dumps([*pulled, gone]), parse_int=float)  # as deploy/producers/otel-objects.yaml does
+    assert decode(encode(otlp_logs(START, reparsed))).batches[0].sightings == direct
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import json
 import os
+import secrets
 import subprocess
 import sys
 import time
@@ -11,6 +12,7 @@ from typing import get_args
 
 import orjson
 import pytest
+import structlog
 import yaml
 from kubernetes_asyncio.config import incluster_config
 
@@ -34,6 +36,7 @@ from tests.sources.stand_ins import serving
 from tests.web.serving import get
 
 METRICS = "/apis/metrics.k8s.io/v1beta1"
+RBAC = "rbac.authorization.k8s.io/v1"
 
 
 def workload(name, namespace="shop"):
@@ -85,7 +88,7 @@ def restart_api(plane, meanwhile):
     plane.until(plane._answers)
 
 
-def believed(messages):
+def alive(messages):
     """The objects that an engine takes to exist after these messages, and how many samples it got."""
     decoder, engine, samples = Decoder(), Engine("default", Settings()), 0
     for message in messages:
@@ -95,8 +98,12 @@ def believed(messages):
     for batch in decoded.batches:
         samples += engine.add(batch)["sample", "used"]
     snapshot = engine.view().snapshot
-    alive = (life.object for shape in get_args(AnyObject) for life in snapshot.lives(shape) if life.alive)
-    return {f"{item.kind}/{item.metadata.name}" for item in alive}, samples
+    return [life.object for shape in get_args(AnyObject) for life in snapshot.lives(shape) if life.alive], samples
+
+
+def believed(messages):
+    objects, samples = alive(messages)
+    return {f"{item.kind}/{item.metadata.name}" for item in objects}, samples
 
 
 def in_file(path):
@@ -227,14 +234,13 @@ def test_another_clusters_objects_under_the_same_name_are_not_deleted(plane, tmp
 
 
 def test_rights_to_one_namespace_give_its_objects_as_events_and_name_what_is_missing(plane, tmp_path):
-    rbac = "rbac.authorization.k8s.io/v1"
     rules = [{"apiGroups": ["", "apps"], "resources": ["pods", "deployments"], "verbs": ["list", "watch"]}]
     subjects = [{"kind": "ServiceAccount", "name": "member", "namespace": "team"}]
     plane.create(
         builders.manifest("ServiceAccount", "member", "team"),
-        builders.manifest("Role", "member", "team", rbac, rules=rules),
+        builders.manifest("Role", "member", "team", RBAC, rules=rules),
         builders.manifest(
-            "RoleBinding", "member", "team", rbac, subjects=subjects, roleRef={"kind": "Role", "name": "member"}
+            "RoleBinding", "member", "team", RBAC, subjects=subjects, roleRef={"kind": "Role", "name": "member"}
         ),
     )
     options = ["collect", "--once", "-o", "-", "--kubeconfig", plane.kubeconfig(plane.token_for("team", "member"))]
@@ -246,39 +252,108 @@ def test_rights_to_one_namespace_give_its_objects_as_events_and_name_what_is_mis
     assert {message["type"] for message in messages} == {"ADDED"}
 
 
+class Account:
+    """A service account with the collector's role, less some rights, and a `Collector` that signs in with it."""
+
+    def __init__(self, plane, path, without=(), verbs=("list", "watch")):
+        self._plane, self._path, self._name = plane, path, secrets.token_hex(4)
+        subjects = [{"kind": "ServiceAccount", "name": self._name, "namespace": "team"}]
+        role = {"kind": "ClusterRole", "name": self._name}
+        plane.create(
+            builders.manifest("ServiceAccount", self._name, "team"),
+            builders.manifest("ClusterRole", self._name, None, RBAC),
+            builders.manifest("ClusterRoleBinding", self._name, None, RBAC, subjects=subjects, roleRef=role),
+        )
+        self.grant(without, verbs)
+        user, reviews = f"system:serviceaccount:team:{self._name}", "/apis/authorization.k8s.io/v1/subjectaccessreviews"
+        asked = {"user": user, "resourceAttributes": {"verb": "list", "resource": "nodes"}}
+        until(lambda: plane.call("POST", reviews, {"spec": asked})["status"]["allowed"], what="the role")
+        api = Api(plane.kubeconfig(plane.token_for("team", self._name)), None)
+        self.collector = Collector(api, FileDestination(str(path)), None, [], [])
+
+    def grant(self, without=(), verbs=("list", "watch")):
+        rules = [
+            rule | {"resources": kept, "verbs": verbs}
+            for rule in self._plane.call("GET", f"/apis/{RBAC}/clusterroles/kubetide-collector")["rules"]
+            if (kept := [plural for plural in rule["resources"] if plural not in without])
+        ]
+        self._plane.call("PATCH", f"/apis/{RBAC}/clusterroles/{self._name}", {"rules": rules})
+
+    def while_following(self, steps):
+        async def follow():
+            await self.collector.once(patient=False)
+            await first_to_end(self.collector.follow(900), asyncio.to_thread(steps))
+
+        asyncio.run(follow())
+
+    def ignored(self):
+        """The kinds that an engine takes to be marked."""
+        marked = {item.kind for item in alive(in_file(self._path))[0] if item.metadata.ignored}
+        return marked & {"Node", "Deployment", "Pod"}
+
+
+@pytest.fixture
+def hurried(monkeypatch):
+    for name in ("_WATCH_SECONDS", "_FORBIDDEN_SECONDS", "_LONGEST_PAUSE_SECONDS", "_LONGEST_PAUSE_WITHOUT_SECONDS"):
+        monkeypatch.setattr(follower, name, 1)
+
+
 @pytest.mark.parametrize(
     ("plural", "marked"), [("poddisruptionbudgets", {"Node"}), ("horizontalpodautoscalers", {"Deployment", "Pod"})]
 )
-def test_advice_is_withheld_while_what_guards_it_is_forbidden(plane, tmp_path, monkeypatch, plural, marked):
-    rbac, path = "rbac.authorization.k8s.io/v1", tmp_path / "cluster.jsonl"
-    rules = plane.call("GET", f"/apis/{rbac}/clusterroles/kubetide-collector")["rules"]
-    subjects = [{"kind": "ServiceAccount", "name": plural, "namespace": "team"}]
-    role = {"kind": "ClusterRole", "name": plural}
-    plane.create(
-        builders.manifest("ServiceAccount", plural, "team"),
-        builders.manifest("ClusterRole", plural, None, rbac, rules=[r for r in rules if plural not in r["resources"]]),
-        builders.manifest("ClusterRoleBinding", plural, None, rbac, subjects=subjects, roleRef=role),
-    )
-    asked = {"user": f"system:serviceaccount:team:{plural}", "resourceAttributes": {"verb": "list", "resource": "pods"}}
-    reviews = "/apis/authorization.k8s.io/v1/subjectaccessreviews"
-    until(lambda: plane.call("POST", reviews, {"spec": asked})["status"]["allowed"], what="the role")
-    monkeypatch.setattr(follower, "_WATCH_SECONDS", 1)
+def test_advice_is_withheld_while_what_guards_it_is_forbidden(plane, tmp_path, hurried, plural, marked):
+    account = Account(plane, path := tmp_path / "cluster.jsonl", without=[plural])
 
-    def ignored():
-        items = [item for message in in_file(path) for item in message.get("items", ())]
-        latest = {item["kind"]: "annotations" in item["metadata"] for item in items}
-        return {kind for kind in ("Node", "Deployment", "Pod") if latest[kind]}
-
-    async def follow():
-        api = Api(plane.kubeconfig(plane.token_for("team", plural)), None)
-        await (collector := Collector(api, FileDestination(str(path)), None, [], [])).once(patient=False)
-        assert ignored() == marked
+    def steps():
+        assert account.ignored() == marked
         types = {message["type"] for message in advise(in_file(path))}
         assert "cost" in types and ("resources" in types) == ("Pod" not in marked)
-        plane.call("PATCH", f"/apis/{rbac}/clusterroles/{plural}", {"rules": rules})
-        await first_to_end(collector.follow(900), asyncio.to_thread(until, lambda: not ignored()))
+        account.grant()
+        until(lambda: not account.ignored(), what="advice")
 
-    asyncio.run(follow())
+    account.while_following(steps)
+
+
+@pytest.mark.parametrize(("plural", "marked"), [("poddisruptionbudgets", {"Node"}), ("pods", {"Node", "Deployment"})])
+def test_a_lost_right_withholds_advice_until_it_is_back(plane, tmp_path, monkeypatch, hurried, plural, marked):
+    account, pages, failures = Account(plane, tmp_path / "cluster.jsonl"), Api.pages, []
+
+    def unanswered(self, path, query):
+        if path.endswith(plural):
+            failures.append(account.ignored())
+            raise kubernetes_api.ApiError("no answer")
+        return pages(self, path, query)
+
+    def steps():
+        assert not account.ignored()
+        account.grant(without=[plural])
+        until(lambda: account.ignored() == marked, 30, "the marks")
+        # Another failure is no sign that the right is back.
+        monkeypatch.setattr(Api, "pages", unanswered)
+        until(lambda: len(failures) > 3, what="failed listings")
+        assert failures[-1] == marked
+        monkeypatch.setattr(Api, "pages", pages)
+        account.grant()
+        until(lambda: not account.ignored() and account.collector.ready, 30, "advice")
+
+    account.while_following(steps)
+
+
+def test_a_role_that_may_list_and_not_watch_is_followed_by_listings(plane, tmp_path, hurried):
+    account = Account(plane, path := tmp_path / "cluster.jsonl", verbs=["list"])
+
+    def steps():
+        plane.create(*(items := workload("polled")))
+        until(lambda: "Pod/polled-0" in believed(in_file(path))[0], what="a creation")
+        plane.delete(*items)
+        until(lambda: "Pod/polled-0" not in believed(in_file(path))[0], what="a deletion")
+        assert not account.ignored() and account.collector.ready
+
+    with structlog.testing.capture_logs() as lines:
+        account.while_following(steps)
+    assert [line["event"] for line in lines if line.get("resource") == "v1/pods"] == [
+        "may not watch, so it is listed every minute"
+    ]
 
 
 def test_it_reads_kubeconfigs_as_kubectl_does_and_waits_for_a_busy_server(tmp_path, monkeypatch):
