@@ -60,12 +60,12 @@ def _urgent(cluster: Cluster) -> Iterator[Step]:
 
 def _downtime(plans: Iterable[Eviction | Replacement]) -> str:
     count = sum(move.only_replica for plan in plans for move in plan.pods)
-    return f", with downtime for {counted(count, 'workload')}" if count else ""
+    return f" (downtime for {counted(count, 'workload')})" if count else ""
 
 
 def _drain(cluster: Cluster) -> Iterator[Step]:
     if free := [eviction for eviction in cluster.evictions if not eviction.blocked_by]:
-        text = f"Drain {counted(len(free), 'node')}{_downtime(free)}: {_some([eviction.node for eviction in free])}"
+        text = f"Drain {counted(len(free), 'node')}: {_some([eviction.node for eviction in free])}{_downtime(free)}"
         yield Step("drains", text, _effect(sum(eviction.saving_per_hour for eviction in free), free[0].currency))
     elif dearest := next((it for it in cluster.evictions if it.blocked_by and it.blocked_by.rule != "no-room"), None):
         # Blocked nodes may need the same room, so their savings do not add up.
@@ -73,7 +73,7 @@ def _drain(cluster: Cluster) -> Iterator[Step]:
         yield Step("drains", f"See what blocks the drain of {dearest.node}, which costs {saving} a month")
     if swaps := cluster.all(Replacement):
         names = [node for swap in swaps for node in swap.remove]
-        text = f"Replace {counted(len(names), 'node')} by cheaper capacity{_downtime(swaps)}: {_some(names)}"
+        text = f"Replace {counted(len(names), 'node')} with cheaper capacity: {_some(names)}{_downtime(swaps)}"
         yield Step("drains", text, _effect(sum(swap.saving_per_hour for swap in swaps), swaps[0].currency))
 
 

@@ -104,16 +104,17 @@ def _workloads(cluster: Cluster) -> Parts:
         yield _note("A row's changes are safe together; `kubetide patches` writes them as files.")
     if any(workload.by_hand for workload in ordered[:MAX_ROWS]):
         yield _note("No patch is made for a Job, a bare pod, or a workload whose object is missing from the input.")
-    causes = Counter(_cause(workload.messages[-1].reason) for workload in cluster.ranked("no advice")).most_common()
-    for cause, count in causes[:_MAX_CAUSES]:
-        yield _note(f"No advice for {counted(count, 'workload')}: {cause}")
+    causes = Counter(workload.messages[-1].reason for workload in cluster.ranked("no advice")).most_common()
+    for reason, count in causes[:_MAX_CAUSES]:
+        yield _note(_no_advice(count, reason))
     if rest := sum(count for _, count in causes[_MAX_CAUSES:]):
         yield _note(f"No advice for {counted(rest, 'more workload')}, for other reasons.")
 
 
-def _cause(reason: str) -> str:
-    """Without an opening such as "No count is advised:", which the report has said already."""
-    return reason.split(" advised: ", 1)[-1]
+def _no_advice(count: int, reason: str) -> str:
+    """A reason speaks of one workload, and may open with "No count is advised:", which need not be said twice."""
+    opening, cause = f"No advice for {counted(count, 'workload')}", reason.partition(" advised: ")[2]
+    return f"{opening}, {'each ' * (count > 1)}because {cause}" if cause else f"{opening}. {reason}"
 
 
 def _workload_row(workload: Workload) -> Row:

@@ -100,7 +100,7 @@ def test_nodes_whose_pods_are_unknown_are_not_said_to_hold_no_saving(capsys):
 def test_a_step_that_stops_a_workloads_only_replica_says_so():
     texts = [step.text for step in steps.steps(shop.board(shop.advice()).clusters["demo"])]
     assert [text for text in texts if "downtime" in text] == [
-        "Replace 1 node by cheaper capacity, with downtime for 1 workload: legacy-0"
+        "Replace 1 node with cheaper capacity: legacy-0 (downtime for 1 workload)"
     ]
 
 
@@ -157,7 +157,7 @@ def test_analyze_is_useful_with_objects_alone_and_says_what_it_left_out(tmp_path
     done = kubetide("analyze", write_events(tmp_path / "objects.jsonl", events))
     assert done.returncode == 0
     assert re.search(r"1\. +Drain 1 node: n\d +saves \$\d+ a month", done.stdout)
-    assert "No advice for 1 workload: " in done.stdout
+    assert "No advice for 1 workload, because no usage" in done.stdout
     assert "are advised" not in done.stdout
     assert "objects.jsonl:7" in done.stdout.replace("\n", "").replace(" ", "")
     assert "Used 0 samples and 5 objects. Skipped 1" in done.stderr
