@@ -8,7 +8,6 @@ import contextlib
 import functools
 import time
 from collections import Counter
-from collections.abc import Mapping
 
 import numpy as np
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, ConsumerRecord, TopicPartition, errors
@@ -32,7 +31,7 @@ MAX_RECORD_BYTES = 64 * MIB
 REJECTION_BURST = 1000
 REJECTIONS_PER_SECOND = 1
 # Each round costs a commit, so a trickle is left to gather for this long.
-_ROUND_SECONDS = 0.25
+_ROUND_SECONDS, _LONGEST_ROUND_SECONDS = 0.25, 1
 _SAMPLES_AT_ONCE = 400_000
 _NAMES_KEPT, _BAD_NAMES_KEPT = 1_000_000, 1000
 _SUMMARY_SECONDS = 10
@@ -83,10 +82,9 @@ class Intake:
             committed: dict[TopicPartition, int] = {}
             while True:
                 began = time.monotonic()
-                fetched = await consumer.getmany(timeout_ms=250)
-                await self._forward(fetched)
+                count = await self._forward(consumer)
                 committed = await _commit(consumer, committed)
-                if sum(map(len, fetched.values())) < 5000 and not _behind(consumer, committed):
+                if count < 5000 and not _behind(consumer, committed):
                     await asyncio.sleep(began + _ROUND_SECONDS - time.monotonic())
 
     async def _note_expired(self, consumer: AIOKafkaConsumer) -> None:
@@ -98,20 +96,25 @@ class Intake:
             log.error("Kafka deleted input before it was read", count=lost)
             metrics.RECORDS.labels("expired").inc(lost)
 
-    async def _forward(self, fetched: Mapping[TopicPartition, list[ConsumerRecord]]) -> None:
+    async def _forward(self, consumer: AIOKafkaConsumer) -> int:
+        """One round. Records are taken a block at a time, so that they are still in the processor's cache."""
         if len(self._names.texts) > _NAMES_KEPT or len(self._names.bad_codes) > _BAD_NAMES_KEPT:
             self._names = Names()
-        decoder, rejected = Decoder(self._names), 0
-        for records in fetched.values():
-            for start in range(0, len(records), rows.BLOCK_LINES):
-                self._decode(records[start : start + rows.BLOCK_LINES], decoder)
-            if decoder.waiting_samples >= _SAMPLES_AT_ONCE:
-                rejected += await self._send(decoder.finish())
-                decoder = Decoder(self._names)
-        rejected += await self._send(decoder.finish())
+        decoder, count = Decoder(self._names), 0
+        fetched = await consumer.getmany(timeout_ms=250, max_records=rows.BLOCK_LINES)
+        deadline = time.monotonic() + _LONGEST_ROUND_SECONDS
+        while fetched:
+            for records in fetched.values():
+                self._decode(records, decoder)
+                count += len(records)
+            if decoder.waiting_samples >= _SAMPLES_AT_ONCE or time.monotonic() > deadline:
+                break
+            fetched = await consumer.getmany(max_records=rows.BLOCK_LINES)
+        rejected = await self._send(decoder.finish())
         await self._sender.delivered()
         metrics.RECORDS.labels("rejected").inc(rejected)
-        metrics.RECORDS.labels("accepted").inc(sum(map(len, fetched.values())) - rejected)
+        metrics.RECORDS.labels("accepted").inc(count - rejected)
+        return count
 
     def _decode(self, records: list[ConsumerRecord], decoder: Decoder) -> None:
         """Those of one partition: all at once, if each is a single sample and their headers agree."""
