@@ -74,9 +74,8 @@ class Shortfalls:
             return None
         workload = _key(advice.workload)
         reason = (
-            f"{workload} runs {counted(current, 'replica')}, and the forecast calls for {peak} within "
-            f"{counted(rule.lead_hours, 'hour')}; apply its patches, scale it to {peak}, or let an autoscaler follow "
-            "`live_target`."
+            f"{workload} runs {counted(current, 'replica')}, and at today's requests the forecast calls for {peak} "
+            f"within {counted(rule.lead_hours, 'hour')}; apply its patches, or let an autoscaler follow `live_target`."
         )
         return 0, Finding("replicas_short", about(workload), rule.severity, reason, {"current": current, "peak": peak})
 

@@ -3,13 +3,30 @@
 import gc
 import io
 import sys
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 from streams.cli import analyze, backfill, backtest, collect, costs, demo, patches, prices, send, serve, tail, worker
+from streams.cli.common import fail
+
+
+class _Commands(TyperGroup):
+    def invoke(self, ctx: Any) -> None:
+        """A full disk is one line. A closed pipe is no error, and Click sees to it."""
+        try:
+            super().invoke(ctx)
+            sys.stdout.flush()
+        except BrokenPipeError:
+            raise
+        except OSError as error:
+            sys.stdout = None  # or Python would try to flush it again
+            raise fail(str(error)) from None
+
 
 app = typer.Typer(
+    cls=_Commands,
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,

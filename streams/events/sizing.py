@@ -7,6 +7,8 @@ from pydantic import AwareDatetime
 from streams.events.base import Advice, Amount, Part, WorkloadRef
 
 Profile = Literal["savings", "balanced", "safe"]
+UNPATCHABLE_KINDS = ("Job", "Pod", "Pods")
+"""Their templates cannot be changed, or there is none."""
 
 
 class Basis(Part):

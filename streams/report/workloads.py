@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Any, Literal
 
 from streams.events.base import Amount, WorkloadRef
-from streams.events.sizing import ContainerAdvice, Replicas, Resources
+from streams.events.sizing import UNPATCHABLE_KINDS, ContainerAdvice, Replicas, Resources
 
 Verdict = Literal["grow", "shrink", "no patch", "keep", "no advice"]
 
@@ -69,7 +69,7 @@ class Workload:
     def by_hand(self) -> bool:
         """There are targets, but no template that a patch could change: a Job's, a bare pod's, or one never seen."""
         advised = [container for container in self.containers if container.target]
-        fixed = self.ref.kind in ("Job", "Pod", "Pods") or all(container.position is None for container in advised)
+        fixed = self.ref.kind in UNPATCHABLE_KINDS or all(container.position is None for container in advised)
         return bool(advised) and fixed and not self.patched
 
     @cached_property

@@ -14,6 +14,8 @@ from streams.units import DAY, MINUTE, counted, duration_text
 
 # Readings of this many times the largest node cannot be put down to a node that has not been seen.
 _IMPOSSIBLE = 10
+# With no node to compare with: a usual load of over this many times the request, and of more than a large node has.
+_UNLIKELY, _LARGE_NODE_MILLICORES = 100, 50_000
 
 
 @dataclass(frozen=True)
@@ -41,11 +43,17 @@ class Evidence:
     def mistake(self) -> str | None:
         """What is wrong with its annotations or samples, so that no advice is given."""
         subject = self.case.subject
-        largest = max((millicores for millicores, _ in subject.rooms), default=math.inf)
-        used = (max(each.sustained_pod_millicores, each.lasting_pod_millicores) for each in self.facts.values())
-        if not subject.mistake and max(used, default=0) > _IMPOSSIBLE * largest:
-            return "its CPU samples are far more than any node has, so they may be in millicores; send cores, or 250m"
+        if not subject.mistake and any(map(self._implausible, self.members)):
+            return "its CPU samples are implausibly high, so they may be in millicores; send cores, or 250m"
         return subject.mistake
+
+    def _implausible(self, member: Member) -> bool:
+        facts, request = self.facts[member.name], member.requests.get("cpu", math.inf)
+        if rooms := self.case.subject.rooms:
+            used = max(facts.sustained_pod_millicores, facts.lasting_pod_millicores)
+            return used > _IMPOSSIBLE * max(millicores for millicores, _ in rooms)
+        usual = facts.sustained_pod_millicores if facts.cpu_thin else self.cpu[member.name].median
+        return usual > max(_UNLIKELY * request, _LARGE_NODE_MILLICORES)
 
     @cached_property
     def trouble(self) -> str | None:

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from streams.cluster import quantities
 from streams.cluster.quantities import Amounts
+from streams.events.sizing import UNPATCHABLE_KINDS
 from streams.sizing import requests as sizing
 from streams.sizing.caps import Capped, Requests
 from streams.sizing.cases import Case
@@ -32,8 +33,6 @@ _LEAST_FOLLOWED_CUT = 0.4
 _LEAST_FOLLOWED_MILLICORES_PER_BYTE = 125 / GIB
 # Smaller pods are made larger before there are more of them, since each one brings all of its memory.
 _SMALL_POD_MILLICORES = 250
-# The templates of these cannot be changed, or there is none.
-_FIXED = ("Job", "Pod", "Pods")
 
 
 class Patches(NamedTuple):
@@ -49,7 +48,8 @@ class Patches(NamedTuple):
 
 def patches(evidence: Evidence, count: Count, sizes: Sizes, upstream: bool) -> Patches:
     subject, plan = evidence.case.subject, _plan(evidence, count, sizes, upstream)
-    members = [m for m in evidence.members if m.name in sizes.advice and m.listed_in and subject.key.kind not in _FIXED]
+    patchable = subject.key.kind not in UNPATCHABLE_KINDS
+    members = [m for m in evidence.members if patchable and m.name in sizes.advice and m.listed_in]
     wanted = {m.name: {r: plan.request(m, r) for r in sizes.advice[m.name].target} for m in members}
     capped = Capped(subject, wanted).requests if wanted else {}
     requests = {name: sizing.keep(amounts, sizes.kept[name]) for name, amounts in capped.items()}

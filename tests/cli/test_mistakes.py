@@ -4,6 +4,7 @@ import re
 import subprocess
 import sys
 import tomllib
+from pathlib import Path
 
 import pytest
 from typer.testing import CliRunner
@@ -11,7 +12,7 @@ from typer.testing import CliRunner
 from streams.cli.main import app
 from tests.builders import START, at, node, pod
 from tests.costs.bills import clock
-from tests.harness import ROOT, kubetide, write_events
+from tests.harness import KUBETIDE, ROOT, kubetide, write_events
 
 
 def run(*arguments, input=""):
@@ -56,3 +57,12 @@ def test_the_costs_table_keeps_names_whole_in_80_columns_and_its_decimals_alike(
     rows = [line for line in lines if "$" in line]
     assert [row.split()[0] for row in rows] == [f"shop/Pod/{name}", "(idle)", "Total"]
     assert all(re.fullmatch(r"[^$]+\$\d+\.\d\d +\$0\.\d{4}", row) for row in rows), rows
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full")
+@pytest.mark.parametrize("options", [[], ["--json"]])
+def test_a_full_disk_is_one_line(tmp_path, options):
+    write_events(path := tmp_path / "nodes.jsonl", at(START, node("n1")))
+    with Path("/dev/full").open("w") as full:
+        done = subprocess.run([*KUBETIDE, "analyze", path, *options], stdout=full, stderr=subprocess.PIPE, text=True)
+    assert (done.returncode, done.stderr) == (1, "kubetide: [Errno 28] No space left on device\n")

@@ -292,7 +292,8 @@ def test_configured_bounds_hold_the_targets(bounds, expected):
 
 
 @pytest.mark.parametrize("days", [0.01, 2])
-def test_samples_that_look_like_millicores_get_no_advice(days):
-    replicas, resources, app = sized([*cart(2), *at(START, node("n1", "8")), *load(2, days, cpu=250)])
+@pytest.mark.parametrize("nodes", [[node("n1", "8")], []])
+def test_samples_that_look_like_millicores_get_no_advice(days, nodes):
+    replicas, resources, app = sized([*cart(2), *at(START, *nodes), *load(2, days, cpu=250)])
     assert (replicas["target"], replicas["live_target"], replicas["patch"], app["target"]) == (None,) * 4
     assert "may be in millicores" in replicas["reason"] and "may be in millicores" in resources["reason"]
