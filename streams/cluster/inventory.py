@@ -149,7 +149,7 @@ class Inventory:
             if seen.via == "list" or (seen.via == "object" and repeat):
                 self._note_repeat(seen, same, version)
         else:
-            sharing.share(seen.object)
+            sharing.share(seen.object, record.latest if versions else None)
         bisect.insort(versions, version, key=lambda known: known.order)
         del versions[: -(_MAX_VERSIONS if isinstance(seen.object, _WITH_PAST) else 1)]
 
@@ -229,8 +229,9 @@ class Inventory:
             self._relisted.update(self._listings)
             return
         for records in packing.unpack(part, list[list[Record]]):
-            for version in (version for record in records for version in record.versions):
-                sharing.share(version.object)
+            for record in records:
+                for place, version in enumerate(record.versions):
+                    sharing.share(version.object, record.versions[place - 1].object if place else None)
             item = records[0].latest
             self._shards[int(name)][item.kind, *item.key] = records
             self._changed[type(item)][item.kind, *item.key] = None

@@ -20,6 +20,8 @@ from streams.cluster.quantities import Amounts
 WHOLE_POD = " pod"
 """In place of a container's name, for pod-level resources."""
 
+_IMPLIED_BY_READY = ("Initialized", "ContainersReady", "PodReadyToStartContainers")
+
 
 class Resources(Shape):
     requests: Quantities = {}
@@ -226,6 +228,7 @@ class PodStatus(Conditions):
 
     def __post_init__(self) -> None:
         check(self.allocated_resources)
+        self.conditions = tuple(each for each in self.conditions if each.type not in _IMPLIED_BY_READY)
 
 
 class PodTemplate(Shape):

@@ -1,4 +1,4 @@
-"""The pods of a workload repeat most of their content. Holding it once halves a large cluster's memory."""
+"""The pods of a workload repeat most of their content. So do one pod's versions. It is held once."""
 
 import functools
 import sys
@@ -31,8 +31,22 @@ def _share(part: Shape, *fields: str) -> None:
             setattr(part, field, place[0])
 
 
-def share(item: Object) -> None:
-    """Replaces parts of an object with equal ones that are already held."""
+def _reuse(new: Any, old: Any) -> Any:
+    """The new value, made of the old one's parts wherever they are equal."""
+    if new == old:
+        return old
+    if isinstance(new, Shape) and type(new) is type(old):
+        for field in new.__struct_fields__:
+            setattr(new, field, _reuse(getattr(new, field), getattr(old, field)))
+    elif type(new) is tuple is type(old) and len(new) == len(old):
+        return tuple(map(_reuse, new, old))
+    return new
+
+
+def share(item: Object, earlier: Object | None) -> None:
+    """Replaces parts of an object with equal ones that are already held, by its earlier version or by others."""
+    if earlier:
+        _reuse(item, earlier)
     _share(item, "kind", "api_version")
     _share(item.metadata, "namespace")
     if isinstance(item, Pod):
@@ -40,6 +54,6 @@ def share(item: Object) -> None:
         _share(item.spec, *_SPEC)
         _share(item.status, "phase", *_HELD)
         for condition in item.status.conditions:
-            _share(condition, "type", "status")
+            _share(condition, "type", "status", "reason")
         for container in item.status.container_statuses:
             _share(container, "name", *_HELD)

@@ -160,3 +160,17 @@ def test_without_a_uid_the_time_of_creation_tells_namesakes_apart():
     for order in itertools.permutations(at(START, first) + deleted(START + HOUR, first) + at(START + 2 * HOUR, second)):
         spans = [(life.start - START, life.end - START) for life in fed(order).view().snapshot.lives(Pod)]
         assert spans == [(0, HOUR), (2 * HOUR, float("inf"))]
+
+
+@pytest.mark.parametrize("restored", [False, True])
+def test_the_versions_of_a_pod_hold_their_equal_parts_once(restored):
+    running, failed = pod("p"), pod("p")
+    failed["status"]["phase"] = "Failed"
+    engine = fed([*at(START, running), *at(START + 1, failed)])
+    if restored:
+        parts, engine = engine.save(), Engine("default", Settings())
+        for name, part in parts.items():
+            engine.load(name, part)
+    first, last = (version.object for version in engine.view().snapshot.lives(Pod)[0].versions)
+    assert (first.status.phase, last.status.phase) == ("Running", "Failed")
+    assert first.metadata is last.metadata and first.spec is last.spec
