@@ -29,6 +29,7 @@ from streams.decoding.batch import Batch, Origin
 from streams.decoding.decoder import Decoder
 from streams.engine.engine import Engine
 from streams.settings import Settings
+from streams.windows.history import UNSEALED_HOURS
 from tests.builders import GIB, HOUR, MIB, deployment
 from tests.harness import kubetide
 from tests.kafka import Kafka
@@ -50,8 +51,8 @@ def stored_parts(cluster, now):
     parts["usage/histograms"] = packing.pack(engine.history.cpu_histograms())
     model.opened()
     model.shelve()
-    shelved = range(hour - 1 - Settings().history.exact_mib * MIB // sum(map(len, model.shelved)), hour - 1)
-    parts |= {f"usage/hour/{old}": model.shelved for old in shelved[-(hour - 1 - engine.history.first_hour) :]}
+    shelved = range(hour - UNSEALED_HOURS, hour - 1)
+    parts |= {f"usage/hour/{old}": model.shelved for old in shelved}
     model.seal()
     parts |= {f"usage/sums/{old}": model.sealed for old in range(engine.history.first_hour, shelved.start)}
     return {name: packed for name, packed in parts.items() if packed}

@@ -6,7 +6,7 @@ delete: every later writer claims first and then reads all that came before, so 
 """
 
 import asyncio
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Literal, NamedTuple, cast
 
 from aiokafka import TopicPartition
@@ -16,10 +16,11 @@ from streams import packing
 from streams.agents import formats
 from streams.broker import following, topics
 from streams.broker.client import Broker
+from streams.units import MIB
 
 Kind = Literal["claim", "chunk", "manifest"]
 # Faust queues records without bound, and each waits for its turn against the request timeout.
-_RECORDS_AT_ONCE = 32
+_RECORDS_AT_ONCE, _BYTES_AT_ONCE = 32, 6 * MIB
 
 
 class Key(NamedTuple):
@@ -79,13 +80,12 @@ class Changelog:
 
     async def write(self, rows: dict[bytes, bytes | None]) -> None:
         """Returns once Kafka has the rows, and nobody else has written since the claim."""
-        items = list(rows.items())
-        for start in range(0, len(items), _RECORDS_AT_ONCE):
-            offsets = await self._send(dict(items[start : start + _RECORDS_AT_ONCE]))
+        for some in _in_groups(rows):
+            offsets = await self._send(some)
             if max(offsets) + 1 != self.end + len(offsets):
                 raise RivalError
             self.end += len(offsets)
-            for key, value in items[start : start + _RECORDS_AT_ONCE]:
+            for key, value in some.items():
                 self._store(key, value)
 
     async def keep_only(self, keys: Iterable[bytes]) -> None:
@@ -108,3 +108,14 @@ class Changelog:
         else:
             self._rows[key] = value
             self._keys.add(key)
+
+
+def _in_groups(rows: dict[bytes, bytes | None]) -> Iterator[dict[bytes, bytes | None]]:
+    group: dict[bytes, bytes | None] = {}
+    for key, value in rows.items():
+        group[key] = value
+        if len(group) == _RECORDS_AT_ONCE or sum(len(each or b"") for each in group.values()) >= _BYTES_AT_ONCE:
+            yield group
+            group = {}
+    if group:
+        yield group

@@ -51,7 +51,7 @@ class Tenant:
         self._contact = Contact()
         self._rhythm = Rhythm()
         self._alerts = Sections()
-        self._failed = self._swept = self._planned = False
+        self._failed = self._swept = self._planned = self._restored = False
         self._unswept = self._unsettled = True
         # These are monotonic times.
         self._arrived = time.monotonic()
@@ -122,10 +122,9 @@ class Tenant:
         """If the engine fails, the advice stands as it was, but for what had already been worked out."""
         news: list[Publication] = []
         try:
-            # A refused pod does not wait for a slow sweep, and a stream of them does not starve one.
-            self._planned = self._plan_due() and not (self._planned and self._sweep_due(complete_until))
-            for item in self._plan() if self._planned else self._sweep(self._paused(complete_until)):
-                news.append(item)
+            for item in self._most_urgent(complete_until):
+                # An hour's costs are many, and only their bytes are needed.
+                news.append(item._replace(message=None) if item.topic == "costs" else item)
         except Exception:
             log.exception("a cluster's engine failed; its advice stands as it was", cluster=self.engine.cluster)
             metrics.FAILURES.labels(self.engine.cluster).inc()
@@ -133,6 +132,14 @@ class Tenant:
             self._failed, self._next_sweep = True, time.monotonic() + _RETRY_SECONDS
         self.unsaved |= bool(news)
         return news
+
+    def _most_urgent(self, complete_until: float) -> Iterator[Publication]:
+        if self._restored:  # autoscalers have waited long enough, and the first whole sweep is the slowest
+            self._restored = False
+            return self.engine.ledger.news(self.engine.size(), self.engine.now, settled=False)
+        # A refused pod does not wait for a slow sweep, and a stream of them does not starve one.
+        self._planned = self._plan_due() and not (self._planned and self._sweep_due(complete_until))
+        return self._plan() if self._planned else self._sweep(self._paused(complete_until))
 
     def _plan(self) -> Iterator[Publication]:
         began = time.monotonic()
@@ -196,7 +203,7 @@ class Tenant:
 
     def load(self, name: str, part: Packed) -> None:
         if name == "contact":
-            self._contact, self._next_sweep = packing.unpack(part, Contact), 0
+            self._contact, self._next_sweep, self._restored = packing.unpack(part, Contact), 0, True
         else:
             self.engine.load(name, part)
 

@@ -12,7 +12,7 @@ from typing import Any, NoReturn
 from aiokafka.errors import KafkaError
 from faust.exceptions import FaustError
 
-from streams.agents import intake, metrics, probes
+from streams.agents import heap, intake, metrics, probes
 from streams.agents.app import FaustApp
 from streams.agents.horizon import Horizon
 from streams.agents.partition import Partition, Services
@@ -98,6 +98,7 @@ class Worker:
             services = Services(broker, self._settings, counts, faust.table, producer, Horizon(broker, counts))
             self._intake = self._start(intake.Intake(broker, producer, counts).run())
             self._start(faust.run())
+            self._start(heap.keep_trimmed())
             self._start(services.horizon.run())
             log.info("started", broker=broker.servers, prefix=broker.prefix)
             while True:

@@ -26,6 +26,9 @@ class Advisors:
         self._standing = Sections()
         """An advisor leaves out a section that has not changed."""
 
+    def size(self, view: View) -> Sections:
+        return self._remembered(self._sizing.advise(view))
+
     def plan(self, view: View) -> Sections:
         return self._remembered(self._placement.advise(view, hurried=True))
 
@@ -34,6 +37,6 @@ class Advisors:
         return sections
 
     def advise(self, view: View) -> Sections:
-        sections = self._remembered(self._sizing.advise(view) | self._placement.advise(view)) | self._costs.advise(view)
+        sections = self.size(view) | self._remembered(self._placement.advise(view)) | self._costs.advise(view)
         sections |= self._savings.advise(view, self._standing)
         return sections | self._alerts.advise(view, self._standing | sections)

@@ -78,15 +78,27 @@ class Engine:
         if not self.now:
             return {}
         view = self.view(settled)
-        if self._advisors is None:
-            self._advisors, self._unconfirmed = Advisors(self._settings, self._placements), set(self.ledger.sections)
-        sections = self._advisors.advise(view)
+        sections = self._advisors_now().advise(view)
         # What new advisors leave out is gone. They may take until the input settles to get through past hours.
         gone = {name for name in self._unconfirmed - sections.keys() if settled or "/" not in name}
         sections |= {name: {} for name in sorted(gone) if (hour_of(name) or view.first_hour) >= view.first_hour}
         self._unconfirmed -= sections.keys()
         self.pods_refused = False
         self._swept_at, self._objects_changed_from, self.history.changed_from = self.now, math.inf, math.inf
+        return sections
+
+    def _advisors_now(self) -> Advisors:
+        if self._advisors is None:
+            self._advisors, self._unconfirmed = Advisors(self._settings, self._placements), set(self.ledger.sections)
+        return self._advisors
+
+    def size(self) -> Sections:
+        """Only the sizing advice of a sweep."""
+        if not self.now:
+            return {}
+        view = self.view(settled=False)
+        sections = self._advisors_now().size(view)
+        self._unconfirmed -= sections.keys()
         return sections
 
     def plan(self) -> Sections:

@@ -45,8 +45,8 @@ class Publication(NamedTuple):
     type: str
     time: float
     message: Message | None
-    """None withdraws the id."""
     value: bytes | None
+    """None withdraws the id."""
 
     @property
     def topic(self) -> str:

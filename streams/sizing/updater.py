@@ -1,5 +1,6 @@
 """Which pods the Vertical Pod Autoscaler's updater would replace, and in what order."""
 
+import itertools
 from collections.abc import Mapping
 
 from streams.cluster.pods import Pod
@@ -21,9 +22,11 @@ def updates(subject: Subject, advice: Mapping[str, Estimate], now: float) -> lis
     latest = {(kill.pod, kill.container): kill for kill in kills}
     quick = {kill.pod for kill in latest.values() if kill.lived_seconds < _QUICK_OOM_SECONDS}
     running = [pod for pod in subject.pods if pod.status.phase != "Pending" and not pod.metadata.deletion_timestamp]
-    found = []
-    for pod in running:
-        priority, growing, outside = change(pod, advice)
+    found, changes = [], []
+    for _, alike in itertools.groupby(running, lambda pod: (pod.spec.containers, pod.spec.init_containers)):
+        pods = list(alike)
+        changes += [change(pods[0], advice)] * len(pods)
+    for pod, (priority, growing, outside) in zip(running, changes, strict=True):
         old = pod.status.start_time and now - pod.status.start_time.timestamp() >= _LONG_LIVED_SECONDS
         killed = pod.metadata.name in quick
         if (outside or (old and priority >= _LEAST_CHANGE) or killed) and (priority or not killed):

@@ -131,6 +131,7 @@ class History:
         """Sums by series cannot take in an owner that comes later, so an hour that waits for many is kept longer."""
         shelved = [(hour, sum(map(len, hour.shelved))) for hour in self.hours.values() if hour.shelved]
         total, budget = sum(size for _, size in shelved), self._settings.exact_mib * MIB
+        total += max(self._open_rows - self._most_open_rows, 0) * readings.ROW_BYTES  # those that cannot be shelved
         series = self.containers.attribution.series
         unowned = np.count_nonzero(series[: len(self.containers.rows.keys)] < 0) - self.containers.rows.free
         waiting = unowned > _UNOWNED_SHARE * len(self.containers.rows.numbers)

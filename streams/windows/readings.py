@@ -16,6 +16,7 @@ from streams.windows.samples import Floats, Indices
 LEAD_MINUTES = 15
 """An hour also keeps the end of the hour before, whose readings stand until the next ones come."""
 SLOTS = LEAD_MINUTES + 60
+ROW_BYTES = SLOTS * 8
 
 # A CPU slot holds the second of its reading above the millicores plus one, so the latest reading is the largest.
 _CPU_BITS = 26

@@ -133,7 +133,7 @@ class Chaos:
         self.service.agrees_with_analyze(self.sent, seconds=150)
         assert not self.service.records("rejected")
         for worker in self.service.workers:
-            assert worker.process.poll() in (None, 0, -signal.SIGKILL), worker.log
+            assert worker.process.poll() in (None, 0, -signal.SIGKILL), f"{worker.process.returncode}\n{worker.log}"
 
 
 WEIGHTS = {

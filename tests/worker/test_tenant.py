@@ -69,3 +69,16 @@ def test_an_error_while_messages_are_made_loses_none(driven, monkeypatch):
         before = driven.wait(5)
     after = driven.wait(40)
     assert (before["replicas"], before["cost"], after["replicas"], after["cost"] > 0) == (1, 0, 0, True)
+
+
+def test_a_restored_cluster_answers_autoscalers_first_and_withdraws_nothing(driven):
+    driven.wait(5)
+    parts, driven.tenant = driven.tenant.save(), module.Tenant("default", Settings())
+    for name, part in parts.items():
+        if part:
+            driven.tenant.load(name, part)
+    driven.add(*(usage(f"cart-{i}", 1, 5, GIB / 2, driven.now) for i in range(2)))
+    first, rest = driven.tenant.sweep(driven.now), driven.tenant.sweep(driven.now + 60)
+    assert first[0].message.live_target > 2
+    assert {item.type for item in first} <= {"replicas", "resources"} and "cost" in {item.type for item in rest}
+    assert all(item.value for item in first + rest)
