@@ -14,7 +14,8 @@ from streams.units import DAY, MINUTE, counted, duration_text
 
 # Readings of this many times the largest node cannot be put down to a node that has not been seen.
 _IMPOSSIBLE = 10
-# With no node to compare with: a usual load of over this many times the request, and of more than a large node has.
+# With no node to compare with, only a first day that is this far above the request is doubted. Later, real demand that
+# has grown can look the same.
 _UNLIKELY, _LARGE_NODE_MILLICORES = 100, 50_000
 
 
@@ -52,8 +53,7 @@ class Evidence:
         if rooms := self.case.subject.rooms:
             used = max(facts.sustained_pod_millicores, facts.lasting_pod_millicores)
             return used > _IMPOSSIBLE * max(millicores for millicores, _ in rooms)
-        usual = facts.sustained_pod_millicores if facts.cpu_thin else self.cpu[member.name].median
-        return usual > max(_UNLIKELY * request, _LARGE_NODE_MILLICORES)
+        return facts.cpu_thin and facts.sustained_pod_millicores > max(_UNLIKELY * request, _LARGE_NODE_MILLICORES)
 
     @cached_property
     def trouble(self) -> str | None:

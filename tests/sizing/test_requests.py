@@ -291,8 +291,7 @@ def test_configured_bounds_hold_the_targets(bounds, expected):
     assert (cpu(app), memory(app)) == expected
 
 
-@pytest.mark.parametrize("days", [0.01, 2])
-@pytest.mark.parametrize("nodes", [[node("n1", "8")], []])
+@pytest.mark.parametrize(("days", "nodes"), [(0.01, [node("n1", "8")]), (2, [node("n1", "8")]), (0.01, [])])
 def test_samples_that_look_like_millicores_get_no_advice(days, nodes):
     replicas, resources, app = sized([*cart(2), *at(START, *nodes), *load(2, days, cpu=250)])
     assert (replicas["target"], replicas["live_target"], replicas["patch"], app["target"]) == (None,) * 4
