@@ -3,7 +3,8 @@
 import asyncio
 import ctypes
 
-_TRIM_SECONDS = 5
+# Sooner, and each sweep would have to fault its working memory in again.
+_TRIM_SECONDS = 30
 
 
 async def keep_trimmed() -> None:
